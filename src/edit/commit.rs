@@ -2,7 +2,7 @@
 
 use super::journal::Mark;
 use super::plan::read;
-use super::{Change, Effect, Error, Journal, Plan, Scope, Step, Versions, now_ms};
+use super::{Change, Effect, Error, Journal, Plan, Step, Versions, now_ms};
 use crate::client::{self, Client, Mutation};
 
 #[derive(Debug)]
@@ -87,18 +87,11 @@ pub async fn commit(
     Ok(Committed { id, outcomes })
 }
 
-fn columns(plan: &Plan) -> impl Iterator<Item = Scope> {
-    plan.effects
-        .iter()
-        .map(|effect| Scope::Column(effect.column.clone()))
-        .collect::<Vec<_>>()
-        .into_iter()
-}
-
 /// Whether the row was still as the plan had found it.
 async fn write(client: &Client, plan: &Plan, mutations: &[Mutation]) -> client::Result<bool> {
     if plan.needs_recheck {
-        let found = read(client, &plan.table, &plan.key, columns(plan)).await?.unwrap_or_default();
+        let columns = plan.effects.iter().map(Effect::scope);
+        let found = read(client, &plan.table, &plan.key, columns).await?.unwrap_or_default();
         let is_same = |effect: &Effect| {
             matches!(effect.change, Change::Increment(_))
                 || found.get(&effect.column).and_then(|own| own.first()) == effect.before.first()
@@ -121,7 +114,8 @@ async fn write(client: &Client, plan: &Plan, mutations: &[Mutation]) -> client::
 
 /// What speaks against the write, if anything does, and the latest timestamp in its columns.
 async fn read_back(client: &Client, plan: &Plan) -> client::Result<(Option<String>, Option<i64>)> {
-    let scopes: Vec<_> = columns(plan).chain(plan.unjournalled.iter().map(Step::scope)).collect();
+    let scopes =
+        plan.effects.iter().map(Effect::scope).chain(plan.unjournalled.iter().map(Step::scope));
     let Some(found) = read(client, &plan.table, &plan.key, scopes).await? else {
         return Ok((Some("the row is too large to read back".into()), None));
     };

@@ -92,14 +92,15 @@ impl Scope {
 }
 
 impl Seen {
-    pub fn of<'a>(scope: &Scope, cells: impl Iterator<Item = Cell<'a>>, is_whole: bool) -> Self {
+    /// `cells` are all that the row has.
+    pub fn of<'a>(scope: &Scope, cells: impl Iterator<Item = Cell<'a>>) -> Self {
         let mut values = BTreeMap::new();
         for cell in cells
             .filter(|cell| cell.kind == CellKind::Put && scope.holds(cell.family, cell.qualifier))
         {
             values.entry(Column::of(&cell)).or_insert_with(|| cell.value.into());
         }
-        Self { values, is_whole }
+        Self { values, is_whole: true }
     }
 
     pub fn column(column: &Column, value: Option<Vec<u8>>) -> Self {
@@ -246,10 +247,13 @@ impl Drafts {
     /// Drops the edit that decides what becomes of the column, or else all those of the row.
     pub fn remove(&mut self, table: &TableName, key: &[u8], column: Option<&Column>) {
         let Some(draft) = self.get_mut(table, key) else { return };
-        let step = column.map(|column| draft.edit_of(column).map(|edit| edit.step.clone()));
-        draft
-            .edits
-            .retain(|edit| step.as_ref().is_some_and(|step| step.as_ref() != Some(&edit.step)));
+        match column {
+            Some(column) => {
+                let step = draft.edit_of(column).map(|edit| edit.step.clone());
+                draft.edits.retain(|edit| Some(&edit.step) != step.as_ref());
+            }
+            None => draft.edits.clear(),
+        }
         if draft.edits.is_empty() {
             self.rows.get_mut(table).into_iter().for_each(|rows| drop(rows.remove(key)));
         }

@@ -4,11 +4,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Scope;
 use super::stored::{self, StoredColumn};
 use crate::client::{Delete, Increment, Mutation, Put};
 use crate::lens::{Column, timestamp};
 
-/// More than HBase lets its servers' clocks differ. A timestamp further ahead is in the future.
+/// More than HBase lets its servers' clocks differ.
 const CLOCK_SKEW_MS: i64 = 60_000;
 /// A server's own stamp is trusted to be above a timestamp of this age.
 const SAFELY_PAST_MS: i64 = 2000;
@@ -60,9 +61,18 @@ pub(super) struct Mutations<'a> {
     increment: Option<Increment>,
 }
 
+/// Whether a timestamp is too far ahead to be any server's own.
+pub fn is_future(timestamp: i64, now_ms: i64) -> bool {
+    timestamp > now_ms.saturating_add(CLOCK_SKEW_MS)
+}
+
 impl Effect {
+    pub(super) fn scope(&self) -> Scope {
+        Scope::Column(self.column.clone())
+    }
+
     pub(super) fn is_in_future(&self, now_ms: i64) -> bool {
-        self.before.first().is_some_and(|newest| newest.timestamp > now_ms + CLOCK_SKEW_MS)
+        self.before.first().is_some_and(|newest| is_future(newest.timestamp, now_ms))
     }
 
     /// The values that it leaves, newest first, if the family keeps that many.
@@ -153,7 +163,7 @@ impl<'a> Mutations<'a> {
     }
 
     fn is_future(&self, timestamp: i64) -> bool {
-        timestamp > self.now_ms + CLOCK_SKEW_MS
+        is_future(timestamp, self.now_ms)
     }
 
     fn put(&mut self, Column { family, qualifier }: &Column, timestamp: Option<i64>, value: &[u8]) {

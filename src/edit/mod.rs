@@ -13,12 +13,13 @@ mod undo;
 
 pub use commit::{Committed, Outcome, commit};
 pub use draft::{Draft, Drafts, Edit, Scope, Seen, Step, Versions};
-pub use effect::{Change, Effect};
+pub use effect::{Change, Effect, is_future};
 pub use journal::Journal;
 pub use plan::{Conflict, Plan, Planner};
 pub use undo::{RESTORE_NOTE, Undo};
 
 use crate::client::{self, TableName};
+use crate::lens::Column;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -30,6 +31,8 @@ pub enum Error {
     OtherCluster { id: u64, cluster: String },
     #[error("{0} holds no 8-byte integer")]
     NotCounter(String),
+    #[error("{0} cannot be given a value and lose only some of its versions in one commit")]
+    PartlyDeleted(Column),
     #[error("this delete is too large to journal, and so must be committed without other edits")]
     NotAlone,
     #[error("the journal entry is full, so this row waits for the next commit")]

@@ -116,27 +116,28 @@ impl Plan {
 
     /// Makes the draft expect the row as this plan found it.
     pub fn accept(&self, draft: &mut Draft) {
+        let newest =
+            |effect: &Effect| Some((effect.column.clone(), effect.before.first()?.value.clone()));
         for edit in draft.edits.iter_mut().filter(|_| self.unjournalled.is_empty()) {
-            let scope = edit.step.scope();
-            let newest = |effect: &Effect| {
-                let is_own = scope.holds(&effect.column.family, &effect.column.qualifier);
-                Some((
-                    effect.column.clone(),
-                    effect.before.first().filter(|_| is_own)?.value.clone(),
-                ))
-            };
+            let values = self.effects_in(&edit.step.scope()).iter().filter_map(newest).collect();
             edit.seen = match edit.step {
                 Step::Increment { .. } => Seen::default(),
-                Step::Delete(_, Versions::All) | Step::Put { .. } => Seen {
-                    values: self.effects.iter().filter_map(newest).collect(),
-                    is_whole: true,
-                },
-                Step::Delete(..) => Seen {
-                    values: self.effects.iter().filter_map(newest).collect(),
-                    is_whole: false,
-                },
+                Step::Delete(_, Versions::All) | Step::Put { .. } => {
+                    Seen { values, is_whole: true }
+                }
+                Step::Delete(..) => Seen { values, is_whole: false },
             };
         }
+    }
+
+    fn effects_in(&self, scope: &Scope) -> &[Effect] {
+        let first = self.effects.partition_point(|Effect { column, .. }| match scope {
+            Scope::Column(own) => column < own,
+            Scope::Family(own) => column.family < *own,
+            Scope::Row => false,
+        });
+        let rest = &self.effects[first..];
+        &rest[..rest.partition_point(|own| scope.holds(&own.column.family, &own.column.qualifier))]
     }
 }
 
@@ -245,7 +246,15 @@ fn changes(draft: &Draft, contents: &Contents) -> Result<BTreeMap<Column, Change
     for edit in &draft.edits {
         match edit.step.clone() {
             Step::Put { column, value, timestamp } => {
-                let clears = matches!(changes.get(&column), Some(Change::Delete { .. }));
+                let stored = contents.get(&column).map_or(0, Vec::len);
+                // A put keeps all the older versions, or none.
+                let clears = match changes.get(&column) {
+                    Some(Change::Delete { timestamps, .. }) if timestamps.len() < stored => {
+                        return Err(Error::PartlyDeleted(column));
+                    }
+                    Some(Change::Delete { .. } | Change::Put { clears: true, .. }) => true,
+                    _ => false,
+                };
                 changes.insert(column, Change::Put { value, timestamp, clears });
             }
             Step::Increment { column, .. } if changes.contains_key(&column) => {
@@ -266,16 +275,94 @@ fn changes(draft: &Draft, contents: &Contents) -> Result<BTreeMap<Column, Change
 }
 
 fn deletion(versions: &[Version], which: Versions, earlier: Option<&Change>) -> Option<Change> {
-    let is_chosen = |time: &i64| match which {
-        _ if matches!(earlier, Some(Change::Delete { timestamps, .. }) if timestamps.contains(time)) => {
-            true
-        }
-        Versions::All => true,
-        Versions::UpTo(last) => *time <= last,
-        Versions::At(only) => *time == only,
-        Versions::Newest => *time == versions[0].timestamp,
+    let (deleted, took_older) = match earlier {
+        Some(Change::Delete { timestamps, and_older }) => (&timestamps[..], *and_older),
+        _ => (&[][..], false),
     };
-    let timestamps: Vec<_> = versions.iter().map(|own| own.timestamp).filter(is_chosen).collect();
-    let and_older = matches!(which, Versions::All | Versions::UpTo(_));
+    let is_named = |time: i64| match which {
+        Versions::All => true,
+        Versions::UpTo(last) => time <= last,
+        Versions::At(only) => time == only,
+        Versions::Newest => time == versions[0].timestamp,
+    };
+    let is_chosen = |time: &i64| is_named(*time) || deleted.contains(time);
+    let times = versions.iter().map(|own| own.timestamp);
+    let timestamps: Vec<_> = times.clone().filter(is_chosen).collect();
+    // One marker for them all would also take a version between them that is to stay.
+    let are_oldest = times.skip(versions.len() - timestamps.len()).eq(timestamps.iter().copied());
+    let takes_older = took_older || matches!(which, Versions::All | Versions::UpTo(_));
+    let and_older = takes_older && are_oldest;
     (!timestamps.is_empty()).then_some(Change::Delete { timestamps, and_older })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn column() -> Column {
+        Column::new(b"d", b"a")
+    }
+
+    fn versions() -> Vec<Version> {
+        [30, 20, 10].map(|timestamp| Version { timestamp, value: vec![timestamp as u8] }).into()
+    }
+
+    fn draft(steps: &[Step]) -> Draft {
+        let edit = |step: &Step| Edit { step: step.clone(), seen: Seen::default(), lens: None };
+        let edits = steps.iter().map(edit).collect();
+        Draft { table: "t".parse().unwrap(), key: b"k".into(), edits }
+    }
+
+    fn change(steps: &[Step]) -> Result<Change, Error> {
+        let changes = changes(&draft(steps), &[(column(), versions())].into())?;
+        Ok(changes[&column()].clone())
+    }
+
+    fn delete(which: Versions) -> Step {
+        Step::Delete(Scope::Column(column()), which)
+    }
+
+    fn put() -> Step {
+        Step::Put { column: column(), value: b"new".into(), timestamp: None }
+    }
+
+    #[test]
+    fn a_put_clears_the_older_versions_only_if_all_were_deleted() {
+        let clears = |steps: &[Step]| matches!(change(steps), Ok(Change::Put { clears: true, .. }));
+        let whole_row = Step::Delete(Scope::Row, Versions::All);
+        assert!(clears(&[whole_row.clone(), put()]) && clears(&[whole_row, put(), put()]));
+        assert!(matches!(change(&[put()]), Ok(Change::Put { clears: false, .. })));
+        for some in [Versions::Newest, Versions::At(20), Versions::UpTo(20)] {
+            assert!(matches!(change(&[delete(some), put()]), Err(Error::PartlyDeleted(_))));
+        }
+    }
+
+    #[test]
+    fn two_deletes_of_a_column_take_what_each_names_and_no_more() {
+        for (first, second, timestamps, and_older) in [
+            (Versions::At(30), Versions::UpTo(10), vec![30, 10], false),
+            (Versions::At(20), Versions::UpTo(10), vec![20, 10], true),
+            (Versions::All, Versions::At(20), vec![30, 20, 10], true),
+            (Versions::At(10), Versions::At(20), vec![20, 10], false),
+        ] {
+            let change = change(&[delete(first), delete(second)]).unwrap();
+            assert_eq!(change, Change::Delete { timestamps, and_older });
+        }
+    }
+
+    #[test]
+    fn an_accepted_edit_expects_the_columns_of_its_own_scope() {
+        let effect = |name: &str| Effect {
+            column: name.parse().unwrap(),
+            before: versions(),
+            change: Change::Delete { timestamps: vec![30, 20, 10], and_older: true },
+        };
+        let scopes = [Scope::Row, Scope::Family(b"d".into()), Scope::Column(column())];
+        let mut draft = draft(&scopes.map(|scope| Step::Delete(scope, Versions::All)));
+        let effects = ["c:a", "d:", "d:a", "d:b", "e:a"].map(effect).into();
+        Plan { effects, ..Plan::of(&draft) }.accept(&mut draft);
+        let seen = |edit: &Edit| Vec::from_iter(edit.seen.values.keys().map(Column::to_string));
+        let seen: Vec<_> = draft.edits.iter().map(|edit| seen(edit).join(" ")).collect();
+        assert_eq!(seen, ["c:a d: d:a d:b e:a", "d: d:a d:b", "d:a"]);
+    }
 }

@@ -2,9 +2,7 @@
 
 use super::journal::{Entry, JournalledRow, Mark};
 use super::plan::read;
-use super::{
-    Change, Committed, Conflict, Effect, Error, Journal, Outcome, Plan, Planner, Scope, commit,
-};
+use super::{Change, Committed, Conflict, Effect, Error, Journal, Outcome, Plan, Planner, commit};
 use crate::client::Client;
 
 pub const RESTORE_NOTE: &str =
@@ -72,8 +70,7 @@ async fn reverse(
     entry: &Entry,
     newest: Option<i64>,
 ) -> Result<Plan, Error> {
-    let scopes =
-        effects.iter().map(|effect| Scope::Column(effect.column.clone())).collect::<Vec<_>>();
+    let scopes = effects.iter().map(Effect::scope);
     let contents = read(client, &table, &row, scopes).await?.ok_or(Error::Grown)?;
     let found = |effect: &Effect| contents.get(&effect.column).map_or(&[][..], |own| own);
     let mut plan = Plan::new(&table, &row, format!("undo of {}", entry.id));

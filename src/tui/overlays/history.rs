@@ -56,6 +56,10 @@ impl HistoryView {
         });
     }
 
+    fn deletion(&self, timestamp: i64) -> Step {
+        Step::Delete(edit::Scope::Column(self.column.clone()), Versions::At(timestamp))
+    }
+
     fn events(&self) -> &[Event] {
         self.history.as_ref().map_or(&[], |history| &history.events)
     }
@@ -78,8 +82,7 @@ fn ttl(history: &History) -> String {
 /// In a few words, and as a sentence.
 fn standing(event: &Event, history: &History, view: &View) -> (String, String, Style) {
     let theme = view.theme;
-    let is_ahead = event.timestamp > view.cluster.now.0.saturating_add(60_000);
-    let ahead = if is_ahead {
+    let ahead = if edit::is_future(event.timestamp, view.cluster.now.0) {
         " Its timestamp is in the future, so it hides whatever is written before then."
     } else {
         ""
@@ -133,10 +136,7 @@ impl Component for HistoryView {
                 Action::Delete,
                 Some(Event { timestamp, standing: Standing::Newest | Standing::Older, .. }),
             ) => {
-                let step = Step::Delete(
-                    edit::Scope::Column(self.column.clone()),
-                    Versions::At(*timestamp),
-                );
+                let step = self.deletion(*timestamp);
                 cx.command(Command::Stage(vec![self.cell.draft(step, Seen::default())]));
             }
             (Action::Delete, _) => cx.complain("Only a version that can be read can be deleted"),
@@ -245,10 +245,7 @@ impl Component for HistoryView {
                 }
                 _ => value_text(&event.value, lens, sheet.width(2), view),
             };
-            let delete = Step::Delete(
-                edit::Scope::Column(self.column.clone()),
-                Versions::At(event.timestamp),
-            );
+            let delete = self.deletion(event.timestamp);
             let (state, _, style) = standing(event, history, view);
             let state = if staged.clone().any(|edit| edit.step == delete) {
                 Span::styled("✗ staged for deleting", theme.warning)

@@ -40,7 +40,7 @@ impl SelectedCell {
             (_, Some((own, _)), Scope::Column(column)) if own == column => {
                 Seen::column(column, self.value().map(Vec::from))
             }
-            (Some(row), ..) => Seen::of(scope, row.cells(), true),
+            (Some(row), ..) => Seen::of(scope, row.cells()),
             (.., Scope::Column(column)) => Seen::column(column, None),
             _ => Seen::default(),
         }
@@ -69,12 +69,11 @@ impl SelectedCell {
         {
             return;
         }
-        let (Some((column, lens)), false) =
-            (self.column.clone(), action == Action::Add || self.key.is_empty())
-        else {
-            return if action == Action::Add {
-                cx.open(Editor::adding(self, cx))
-            };
+        if action == Action::Add {
+            return cx.open(Editor::adding(self, cx));
+        }
+        let Some((column, lens)) = self.column.clone().filter(|_| !self.key.is_empty()) else {
+            return;
         };
         match (action, self.value()) {
             (Action::Edit, _) => cx.open(Editor::changing(self, column, lens, cx)),
