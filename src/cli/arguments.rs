@@ -8,7 +8,7 @@ use super::failure::note;
 use super::{Failure, Outcome, Session};
 use crate::client::{Client, Filter, KeyRange, Scan, Selection, TableName, TaskLimits};
 use crate::lens::{EscapeError, column_name, split_column, unescape};
-use crate::query::parse_filter;
+use crate::query::{ColumnChoice, parse_filter, selection};
 use crate::transfer::{CellWriter, Format};
 
 /// Bytes, typed with escapes.
@@ -50,7 +50,7 @@ pub fn positive() -> clap::builder::RangedI64ValueParser<u32> {
 pub struct Cells {
     /// Only this family or column; may be repeated
     #[arg(long = "column", value_name = "F[:Q]", value_parser = split_column)]
-    columns: Vec<(Vec<u8>, Option<Vec<u8>>)>,
+    columns: Vec<ColumnChoice>,
     /// Up to this many versions of each column
     #[arg(long, value_name = "N", value_parser = positive())]
     versions: Option<u32>,
@@ -64,13 +64,8 @@ pub struct Cells {
 
 impl Cells {
     pub fn selection(&self) -> Selection {
-        let mut cells = Selection::new().versions(self.versions.unwrap_or(1));
-        for (family, qualifier) in &self.columns {
-            cells = match qualifier {
-                Some(qualifier) => cells.column(family, qualifier),
-                None => cells.family(family),
-            };
-        }
+        let cells =
+            selection(&self.columns, self.versions, self.time_range.clone(), self.filter.clone());
         for (family, qualifier) in self.filter.iter().flat_map(Filter::tested_columns) {
             if !cells.includes(family, qualifier) {
                 let name = column_name(family, qualifier);
@@ -79,8 +74,7 @@ impl Cells {
                 ));
             }
         }
-        let cells = self.filter.clone().into_iter().fold(cells, Selection::filter);
-        self.time_range.clone().into_iter().fold(cells, Selection::time_range)
+        cells
     }
 }
 

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::syntax::{self, Parsed};
-use super::{Query, SyntaxError, compare, shell};
+use super::cursor::{Cursor, Parsed};
+use super::{Query, SyntaxError, compare, shell, syntax};
 use crate::client::{Filter, KeyRange, MAX_KEY_LEN, TableName};
 use crate::lens::units::parse_duration;
 use crate::lens::{Column, Lens, Lenses, TypedKey, parse_key, parse_time, split_column};
@@ -23,8 +23,7 @@ pub struct Surroundings<'a> {
 }
 
 struct Parser<'a> {
-    text: &'a str,
-    offset: usize,
+    input: Cursor<'a>,
     around: &'a Surroundings<'a>,
     query: Query,
     keys: Vec<KeyRange>,
@@ -55,8 +54,9 @@ fn parse_own(text: &str, around: &Surroundings) -> Parsed<(Query, Vec<(Column, L
     };
     let (keys, has_key, filters, readings) = Default::default();
     let (query, offset) = (Query::new(table, KeyRange::all()), offset + name.map_or(0, str::len));
-    let mut parser = Parser { text, offset, around, query, keys, has_key, filters, readings };
-    while !parser.rest().is_empty() {
+    let input = Cursor { text, offset };
+    let mut parser = Parser { input, around, query, keys, has_key, filters, readings };
+    while !parser.input.rest().is_empty() {
         parser.term()?;
     }
     parser.finish()
@@ -77,49 +77,36 @@ pub fn key_term(key: &str) -> String {
 }
 
 impl<'a> Parser<'a> {
-    /// Also steps over white space.
-    fn rest(&mut self) -> &'a str {
-        let rest = self.text[self.offset..].trim_start();
-        self.offset = self.text.len() - rest.len();
-        rest
-    }
-
-    fn take(&mut self, len: usize) -> &'a str {
-        self.offset += len;
-        &self.text[self.offset - len..self.offset]
-    }
-
-    fn take_symbol(&mut self, symbol: &str) -> bool {
-        self.text[self.offset..].starts_with(symbol) && !self.take(symbol.len()).is_empty()
-    }
-
     /// Text in quotes, without them, or else up to a space or one of `ends`.
     fn atom(&mut self, ends: &[&str]) -> Parsed<&'a str> {
-        let rest = &self.text[self.offset..];
+        let rest = self.input.ahead();
         if let Some(quote) = rest.chars().next().filter(|c| matches!(c, '\'' | '"')) {
-            let len =
-                rest[1..].find(quote).ok_or((self.offset, "this quote is never closed".into()))?;
-            return Ok(&self.take(len + 2)[1..=len]);
+            let len = rest[1..]
+                .find(quote)
+                .ok_or((self.input.offset, "this quote is never closed".into()))?;
+            return Ok(&self.input.advance(len + 2)[1..=len]);
         }
         let ends = ends.iter().filter_map(|end| rest.find(end));
-        Ok(self.take(ends.chain(rest.find(char::is_whitespace)).min().unwrap_or(rest.len())))
+        Ok(self
+            .input
+            .advance(ends.chain(rest.find(char::is_whitespace)).min().unwrap_or(rest.len())))
     }
 
     /// The word after a keyword, read by `read`.
     fn argument<T>(&mut self, expected: &str, read: impl FnOnce(&str) -> Option<T>) -> Parsed<T> {
-        self.rest();
-        let at = self.offset;
+        self.input.rest();
+        let at = self.input.offset;
         read(self.atom(&[])?).ok_or_else(|| (at, format!("expected {expected}")))
     }
 
     fn term(&mut self) -> Parsed<()> {
-        let (rest, at) = (self.rest(), self.offset);
+        let (rest, at) = (self.input.rest(), self.input.offset);
         let word = rest.split(char::is_whitespace).next().unwrap_or_default();
         let name = rest.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
         if rest[name.len()..].starts_with('(') || matches!(word, "SKIP" | "WHILE") {
             let len =
                 syntax::len_of_filter(rest).map_err(|(offset, problem)| (at + offset, problem))?;
-            let filter = self.take(len).trim_end();
+            let filter = self.input.advance(len).trim_end();
             self.filters.push(filter.into());
             return Ok(());
         }
@@ -131,7 +118,7 @@ impl<'a> Parser<'a> {
         match compare::OPERATORS.iter().find(|operator| after.starts_with(**operator)) {
             Some(operator) if !rest.starts_with(['\'', '"', '{']) => {
                 let column = column.parse().map_err(|problem| (at, problem))?;
-                self.take(rest.len() - after.len() + operator.len());
+                self.input.advance(rest.len() - after.len() + operator.len());
                 self.comparison(column, operator)
             }
             _ => self.keys(),
@@ -140,8 +127,8 @@ impl<'a> Parser<'a> {
 
     fn clause(&mut self, keyword: &str) -> Parsed<()> {
         const COUNT: &str = "a number from 1 up";
-        let at = self.offset;
-        match self.take(keyword.len()) {
+        let at = self.input.offset;
+        match self.input.advance(keyword.len()) {
             "columns" => {
                 let read = |text: &str| {
                     let choice = |text| split_column(text).ok().filter(|own| !own.0.is_empty());
@@ -153,7 +140,7 @@ impl<'a> Parser<'a> {
             }
             "time" => self.query.time = Some(self.time_range()?),
             "asof" => {
-                self.rest();
+                self.input.rest();
                 self.query.time = Some(0..self.time(None)?.saturating_add(1));
             }
             "versions" => {
@@ -180,7 +167,7 @@ impl<'a> Parser<'a> {
 
     /// `open` is what nothing at all means.
     fn time(&mut self, open: Option<i64>) -> Parsed<i64> {
-        let at = self.offset;
+        let at = self.input.offset;
         let time = match self.atom(&[".."])? {
             "" => open,
             text if text.starts_with('-') => {
@@ -194,19 +181,19 @@ impl<'a> Parser<'a> {
     }
 
     fn time_range(&mut self) -> Parsed<Range<i64>> {
-        self.rest();
-        let (at, from) = (self.offset, self.time(Some(0))?);
-        let to = self.take_symbol("..").then(|| self.time(Some(i64::MAX))).transpose()?;
+        self.input.rest();
+        let (at, from) = (self.input.offset, self.time(Some(0))?);
+        let to = self.input.take_adjacent("..").then(|| self.time(Some(i64::MAX))).transpose()?;
         let range = to.map(|to| from..to).filter(|range| !range.is_empty());
         range.ok_or((at, "write FROM..TO, the earlier first; either may be left out".into()))
     }
 
     fn comparison(&mut self, column: Column, operator: &str) -> Parsed<()> {
-        if self.rest().is_empty() {
-            return Err((self.offset, "expected a value".into()));
+        if self.input.rest().is_empty() {
+            return self.input.fail("expected a value");
         }
-        let is_quoted = self.rest().starts_with(['\'', '"']);
-        let (around, at, value) = (self.around, self.offset, self.atom(&[])?);
+        let is_quoted = self.input.rest().starts_with(['\'', '"']);
+        let (around, at, value) = (self.around, self.input.offset, self.atom(&[])?);
         let named =
             value.strip_suffix(')').and_then(|rest| rest.split_once('(')).filter(|_| !is_quoted);
         let named = named.and_then(|(name, inside)| Some((name.parse::<Lens>().ok()?, inside)));
@@ -237,13 +224,13 @@ impl<'a> Parser<'a> {
 
     /// `None` if nothing was typed.
     fn key(&mut self) -> Parsed<Option<TypedKey>> {
-        let (at, rest) = (self.offset, &self.text[self.offset..]);
+        let (at, rest) = (self.input.offset, self.input.ahead());
         let layout = self.around.lenses.of(&self.query.table).key.as_ref();
         let text = match rest.find('}') {
-            Some(end) if layout.is_some() && rest.starts_with('{') => self.take(end + 1),
+            Some(end) if layout.is_some() && rest.starts_with('{') => self.input.advance(end + 1),
             _ => self.atom(&["..", "*"])?,
         };
-        let is_open = self.text[self.offset..].starts_with('*');
+        let is_open = self.input.ahead().starts_with('*');
         let key = parse_key(text, layout, is_open).map_err(|problem| (at, problem))?;
         if key.bytes.len() >= MAX_KEY_LEN {
             return Err((at, "this is longer than a key can be".into()));
@@ -260,21 +247,20 @@ impl<'a> Parser<'a> {
     }
 
     fn keys(&mut self) -> Parsed<()> {
-        let (at, first) = (self.offset, self.key()?);
+        let (at, first) = (self.input.offset, self.key()?);
         let keys = match first {
-            from if self.take_symbol("..") => {
+            from if self.input.take_adjacent("..") => {
                 let keys = KeyRange::all().at_least(from.as_ref().map_or(&[], |from| &from.bytes));
                 self.key()?.iter().fold(keys, |keys, to| keys.below(&to.bytes))
             }
-            Some(key) if self.take_symbol("*") || key.is_partial => KeyRange::prefix(&key.bytes),
+            Some(key) if self.input.take_adjacent("*") || key.is_partial => {
+                KeyRange::prefix(&key.bytes)
+            }
             Some(key) => KeyRange::only(&key.bytes),
             None => return Err((at, "a key cannot be empty".into())),
         };
-        if self.text[self.offset..].starts_with(|c: char| !c.is_whitespace()) {
-            return Err((
-                self.offset,
-                "expected a space; put a key with * or .. in it in quotes".into(),
-            ));
+        if self.input.ahead().starts_with(|c: char| !c.is_whitespace()) {
+            return self.input.fail("expected a space; put a key with * or .. in it in quotes");
         }
         if keys.is_empty() {
             return Err((
@@ -290,7 +276,7 @@ impl<'a> Parser<'a> {
     }
 
     fn finish(self) -> Parsed<(Query, Vec<(Column, Lens)>)> {
-        let Self { mut query, keys, filters, readings, text, .. } = self;
+        let Self { mut query, keys, filters, readings, input, .. } = self;
         if !keys.is_empty() {
             query.set_keys(keys);
         }
@@ -303,7 +289,8 @@ impl<'a> Parser<'a> {
         };
         if !filters.is_empty() {
             let joined = filters.iter().map(grouped).collect::<Vec<_>>().join(" AND ");
-            let node = syntax::parse(&joined).map_err(|(_, problem)| (text.len(), problem))?;
+            let node =
+                syntax::parse(&joined).map_err(|(_, problem)| (input.text.len(), problem))?;
             query.filter = Some((joined, Filter(node)));
         }
         // A column that is not read would count as missing in every row.

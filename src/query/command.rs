@@ -3,6 +3,7 @@
 use super::Query;
 use super::ruby::quoted;
 use super::shell::filter_for_shell;
+use super::syntax::literal;
 use crate::client::KeyRange;
 use crate::lens::escape;
 
@@ -11,7 +12,6 @@ impl Query {
     fn bounds<'a>(&self, keys: &'a KeyRange) -> ([&'a [u8]; 2], String) {
         let (low, high) = (keys.start(), keys.end().unwrap_or_default());
         let mut filters = Vec::new();
-        let literal = |key| escape(key).replace('\'', "''");
         let mut bounds = [low, high];
         // Reversed, the high key is included and the low one is not.
         if self.is_reversed {

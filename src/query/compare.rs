@@ -1,6 +1,7 @@
 //! A comparison through a lens, such as `d:total > 100`, in the filter language.
 
-use crate::lens::{Column, Lens, Ordering, escape};
+use super::syntax::literal;
+use crate::lens::{Column, Lens, Ordering};
 
 pub const OPERATORS: [&str; 8] = ["==", "!=", "<=", ">=", "=", "<", ">", "~"];
 
@@ -10,9 +11,9 @@ pub fn filter_text(
     text: &str,
     lens: Lens,
 ) -> Result<String, String> {
-    let quoted = |bytes: &[u8]| escape(bytes).replace('\'', "''");
     let test = |operator: &str, kind: &str, bytes: &[u8]| {
-        let [family, qualifier, bytes] = [&column.family[..], &column.qualifier, bytes].map(quoted);
+        let [family, qualifier, bytes] =
+            [&column.family[..], &column.qualifier, bytes].map(literal);
         format!(
             "SingleColumnValueFilter('{family}', '{qualifier}', {operator}, '{kind}:{bytes}', true, true)"
         )

@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::ops::Bound;
 
-use super::syntax::{Argument, Parsed};
+use super::cursor::Parsed;
+use super::syntax::Argument;
 use crate::client::filter::{ColumnName, Comparator, Comparison, Node, Operator, Part, RowTest};
 use crate::lens::{escape, unescape};
 

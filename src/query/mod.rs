@@ -4,6 +4,7 @@
 mod bar;
 mod command;
 mod compare;
+mod cursor;
 mod filters;
 mod reader;
 mod ruby;
@@ -20,7 +21,7 @@ pub use filters::names as filter_names;
 pub use reader::Reader;
 pub use ruby::quoted as ruby_string;
 use search::Lane;
-pub use search::Query;
+pub use search::{ColumnChoice, Query, selection};
 pub use shell::is_shell_command;
 
 use crate::client::{Error, Filter};
@@ -46,7 +47,7 @@ impl SyntaxError {
         ]
     }
 
-    fn at(text: &str, (offset, problem): syntax::Mistake) -> Self {
+    fn at(text: &str, (offset, problem): cursor::Mistake) -> Self {
         Self { position: text[..offset].chars().count() + 1, problem }
     }
 }

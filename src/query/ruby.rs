@@ -1,6 +1,6 @@
 //! The little of Ruby that the HBase shell's commands are written in.
 
-use super::syntax::Parsed;
+use super::cursor::{Cursor, Parsed};
 
 const MAX_NESTING: usize = 8;
 
@@ -37,57 +37,48 @@ pub fn quoted(bytes: &[u8]) -> String {
 
 /// The arguments from `offset` to the end. The options of a hash are listed among them.
 pub fn arguments(text: &str, offset: usize) -> Parsed<Vec<Argument>> {
-    let mut reader = Reader { text, offset };
-    let end = if reader.take("(") { ")" } else { "" };
+    let mut reader = Reader { input: Cursor { text, offset } };
+    let end = if reader.input.take("(") { ")" } else { "" };
     let list = reader.list(end, 0)?;
-    reader.take(";");
-    if reader.rest().is_empty() { Ok(list) } else { reader.fail("expected the end") }
+    reader.input.take(";");
+    if reader.input.rest().is_empty() { Ok(list) } else { reader.input.fail("expected the end") }
 }
 
 struct Reader<'a> {
-    text: &'a str,
-    offset: usize,
+    input: Cursor<'a>,
 }
 
-impl<'a> Reader<'a> {
-    fn rest(&mut self) -> &'a str {
-        let rest = self.text[self.offset..].trim_start();
-        self.offset = self.text.len() - rest.len();
-        rest
-    }
-
-    fn fail<T>(&self, problem: &str) -> Parsed<T> {
-        Err((self.offset, problem.into()))
-    }
-
-    fn take(&mut self, symbol: &str) -> bool {
-        let is_there = self.rest().starts_with(symbol);
-        self.offset += if is_there { symbol.len() } else { 0 };
-        is_there
-    }
-
+impl Reader<'_> {
     fn list(&mut self, end: &str, depth: usize) -> Parsed<Vec<Argument>> {
         let mut list = Vec::new();
         if depth > MAX_NESTING {
-            return self.fail("nested too deeply");
+            return self.input.fail("nested too deeply");
         }
-        while !self.rest().is_empty() && (end.is_empty() || !self.rest().starts_with(end)) {
-            match self.take("{") {
+        while !self.input.rest().is_empty()
+            && (end.is_empty() || !self.input.rest().starts_with(end))
+        {
+            match self.input.take("{") {
                 true => list.extend(self.list("}", depth + 1)?),
                 false => list.push(self.argument(depth)?),
             }
-            if !self.take(",") {
+            if !self.input.take(",") {
                 break;
             }
         }
-        if self.take(end) { Ok(list) } else { self.fail(&format!("expected `,` or `{end}`")) }
+        if self.input.take(end) {
+            Ok(list)
+        } else {
+            self.input.fail(&format!("expected `,` or `{end}`"))
+        }
     }
 
     fn argument(&mut self, depth: usize) -> Parsed<Argument> {
         let Argument { offset, value } = self.value(depth)?;
         let value = match value {
-            Value::Word(name) if self.take("=>") => Value::Pair(name, self.value(depth)?.into()),
-            Value::Bytes(name) if self.take("=>") => {
+            Value::Word(name) if self.input.take("=>") => {
+                Value::Pair(name, self.value(depth)?.into())
+            }
+            Value::Bytes(name) if self.input.take("=>") => {
                 Value::Pair(String::from_utf8_lossy(&name).into(), self.value(depth)?.into())
             }
             value => value,
@@ -96,41 +87,41 @@ impl<'a> Reader<'a> {
     }
 
     fn value(&mut self, depth: usize) -> Parsed<Argument> {
-        let (rest, offset) = (self.rest(), self.offset);
+        let (rest, offset) = (self.input.rest(), self.input.offset);
         let word =
             rest.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
         let value = match rest.bytes().next() {
             Some(quote @ (b'\'' | b'"')) => Value::Bytes(self.string(quote)?),
-            Some(b'[') if self.take("[") => Value::List(self.list("]", depth + 1)?),
+            Some(b'[') if self.input.take("[") => Value::List(self.list("]", depth + 1)?),
             _ if word.is_empty() || rest[word.len()..].starts_with(['.', '(']) => {
-                return self.fail(
+                return self.input.fail(
                     "expected a string in plain quotes, a number or a list; Ruby code is not run",
                 );
             }
-            _ => Value::Word(if self.take(word) { word.into() } else { String::new() }),
+            _ => Value::Word(self.input.advance(word.len()).into()),
         };
-        self.take(".to_java_bytes");
+        self.input.take(".to_java_bytes");
         Ok(Argument { offset, value })
     }
 
     fn string(&mut self, quote: u8) -> Parsed<Vec<u8>> {
-        let (mut rest, mut bytes) = (&self.text.as_bytes()[self.offset + 1..], Vec::new());
+        let (mut rest, mut bytes) = (&self.input.ahead().as_bytes()[1..], Vec::new());
         loop {
             match (rest.split_off_first(), rest.first()) {
-                (None, _) => return self.fail("this quote is never closed"),
+                (None, _) => return self.input.fail("this quote is never closed"),
                 (Some(&byte), _) if byte == quote => break,
                 (Some(b'#'), Some(b'{')) if quote == b'"' => {
-                    return self.fail("Ruby code in #{} is not run");
+                    return self.input.fail("Ruby code in #{} is not run");
                 }
                 (Some(b'\\'), _) if quote == b'"' => match escape(&mut rest) {
                     Some(escaped) => bytes.extend(escaped),
-                    None => return self.fail("this string has a bad escape"),
+                    None => return self.input.fail("this string has a bad escape"),
                 },
                 (Some(b'\\'), Some(b'\\' | b'\'')) => bytes.extend(rest.split_off_first()),
                 (Some(&byte), _) => bytes.push(byte),
             }
         }
-        self.offset = self.text.len() - rest.len();
+        self.input.offset = self.input.text.len() - rest.len();
         Ok(bytes)
     }
 }
@@ -149,13 +140,8 @@ fn escape(rest: &mut &[u8]) -> Option<Vec<u8>> {
         b'x' => vec![number(rest, 16, 2)? as u8],
         b'u' => char::from_u32(number(rest, 16, 4)?)?.to_string().into(),
         letter => {
-            let known = b"abtnvfres".iter().zip(b"\x07\x08\t\n\x0B\x0C\r\x1B ");
-            vec![
-                known
-                    .into_iter()
-                    .find(|(name, _)| **name == letter)
-                    .map_or(letter, |(_, byte)| *byte),
-            ]
+            let mut known = b"abtnvfres".iter().zip(b"\x07\x08\t\n\x0B\x0C\r\x1B ");
+            vec![known.find(|(name, _)| **name == letter).map_or(letter, |(_, byte)| *byte)]
         }
     })
 }

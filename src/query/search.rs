@@ -107,6 +107,10 @@ impl Query {
         key.get(usize::from(self.buckets.is_some())..).unwrap_or_default()
     }
 
+    pub fn holds_rank(&self, rank: &[u8]) -> bool {
+        self.keys.iter().any(|keys| keys.contains(rank))
+    }
+
     /// From the first rank to the last.
     pub fn span(&self) -> KeyRange {
         self.keys.iter().cloned().reduce(|a, b| span(&a, &b)).unwrap_or_default()
@@ -134,17 +138,28 @@ impl Query {
     }
 
     pub fn scan(&self, keys: KeyRange) -> Scan {
-        let mut cells = Selection::new().versions(self.versions.unwrap_or(1));
-        for (family, qualifier) in &self.columns {
-            cells = match qualifier {
-                Some(qualifier) => cells.column(family, qualifier),
-                None => cells.family(family),
-            };
-        }
-        let cells = self.filter.iter().fold(cells, |cells, (_, own)| cells.filter(own.clone()));
-        let cells = self.time.clone().into_iter().fold(cells, Selection::time_range);
+        let filter = self.filter.as_ref().map(|(_, filter)| filter.clone());
+        let cells = selection(&self.columns, self.versions, self.time.clone(), filter);
         Scan::new(keys).select(cells).raw(self.is_raw).reversed(self.is_reversed)
     }
+}
+
+/// Without `columns` it is every column, and without `versions` the newest of each.
+pub fn selection(
+    columns: &[ColumnChoice],
+    versions: Option<u32>,
+    time: Option<Range<i64>>,
+    filter: Option<Filter>,
+) -> Selection {
+    let mut cells = Selection::new().versions(versions.unwrap_or(1));
+    for (family, qualifier) in columns {
+        cells = match qualifier {
+            Some(qualifier) => cells.column(family, qualifier),
+            None => cells.family(family),
+        };
+    }
+    let cells = filter.into_iter().fold(cells, Selection::filter);
+    time.into_iter().fold(cells, Selection::time_range)
 }
 
 /// `low` must not start after `high`.

@@ -1,9 +1,10 @@
 //! The HBase shell's `scan` and `get`, read as queries.
 
 use super::Query;
+use super::cursor::Parsed;
 use super::ruby::{self, Argument, Value};
 use super::search::ColumnChoice;
-use super::syntax::{self, Parsed};
+use super::syntax;
 use crate::client::{Filter, KeyRange, TableName};
 use crate::lens::{readable, unescape};
 

@@ -1,13 +1,11 @@
 //! The grammar: operators, parentheses and argument lists.
 
+use super::cursor::{Cursor, Parsed};
 use super::filters;
 use crate::client::filter::Node;
+use crate::lens::escape;
 
 const MAX_NESTING: usize = 64;
-
-/// A byte offset, and what is wrong there.
-pub type Mistake = (usize, String);
-pub type Parsed<T> = Result<T, Mistake>;
 
 pub struct Argument<'a> {
     pub offset: usize,
@@ -17,47 +15,42 @@ pub struct Argument<'a> {
 }
 
 struct Parser<'a> {
-    text: &'a str,
-    offset: usize,
+    input: Cursor<'a>,
     depth: usize,
 }
 
 pub fn parse(text: &str) -> Parsed<Node> {
-    let mut parser = Parser { text, offset: 0, depth: 0 };
+    let mut parser = Parser::new(text);
     let node = parser.any_of()?;
-    if parser.rest().is_empty() { Ok(node) } else { parser.fail("expected AND, OR or the end") }
+    if parser.input.rest().is_empty() {
+        Ok(node)
+    } else {
+        parser.input.fail("expected AND, OR or the end")
+    }
 }
 
 /// How much of the start of `text` is a filter.
 pub fn len_of_filter(text: &str) -> Parsed<usize> {
-    let mut parser = Parser { text, offset: 0, depth: 0 };
-    parser.any_of().map(|_| parser.offset)
+    let mut parser = Parser::new(text);
+    parser.any_of().map(|_| parser.input.offset)
+}
+
+/// Bytes as they are written between a filter's quotes.
+pub fn literal(bytes: &[u8]) -> String {
+    escape(bytes).replace('\'', "''")
 }
 
 impl<'a> Parser<'a> {
-    /// Also steps over white space.
-    fn rest(&mut self) -> &'a str {
-        let rest = self.text[self.offset..].trim_start();
-        self.offset = self.text.len() - rest.len();
-        rest
-    }
-
-    fn fail<T>(&self, problem: &str) -> Parsed<T> {
-        Err((self.offset, problem.into()))
+    fn new(text: &'a str) -> Self {
+        Self { input: Cursor { text, offset: 0 }, depth: 0 }
     }
 
     fn peek_while(&mut self, belongs: impl Fn(char) -> bool) -> &'a str {
-        self.rest().split(|c| !belongs(c)).next().unwrap_or_default()
-    }
-
-    fn take(&mut self, symbol: &str) -> bool {
-        let is_there = self.rest().starts_with(symbol);
-        self.offset += if is_there { symbol.len() } else { 0 };
-        is_there
+        self.input.rest().split(|c| !belongs(c)).next().unwrap_or_default()
     }
 
     fn take_word(&mut self, word: &str) -> bool {
-        self.peek_while(char::is_alphanumeric) == word && self.take(word)
+        self.peek_while(char::is_alphanumeric) == word && self.input.take(word)
     }
 
     fn list(
@@ -79,7 +72,7 @@ impl<'a> Parser<'a> {
 
     fn nested(&mut self, inner: fn(&mut Self) -> Parsed<Node>) -> Parsed<Node> {
         if self.depth == MAX_NESTING {
-            return self.fail(&format!("nested more than {MAX_NESTING} deep"));
+            return self.input.fail(&format!("nested more than {MAX_NESTING} deep"));
         }
         self.depth += 1;
         let node = inner(self);
@@ -88,9 +81,13 @@ impl<'a> Parser<'a> {
     }
 
     fn term(&mut self) -> Parsed<Node> {
-        if self.take("(") {
+        if self.input.take("(") {
             let node = self.nested(Self::any_of)?;
-            return if self.take(")") { Ok(node) } else { self.fail("expected AND, OR or `)`") };
+            return if self.input.take(")") {
+                Ok(node)
+            } else {
+                self.input.fail("expected AND, OR or `)`")
+            };
         }
         for (word, wrap) in [("SKIP", Node::Skip as fn(_) -> _), ("WHILE", Node::While)] {
             if self.take_word(word) {
@@ -98,41 +95,43 @@ impl<'a> Parser<'a> {
             }
         }
         let name = self.peek_while(char::is_alphanumeric);
-        let build = filters::find(name).map_err(|problem| (self.offset, problem))?;
-        if !(self.take(name) && self.take("(")) {
-            return self.fail("expected `(`");
+        let build = filters::find(name).map_err(|problem| (self.input.offset, problem))?;
+        if !(self.input.take(name) && self.input.take("(")) {
+            return self.input.fail("expected `(`");
         }
         let mut arguments = Vec::new();
-        while !self.take(")") {
-            if !arguments.is_empty() && !self.take(",") {
-                return self.fail("expected `,` or `)`");
+        while !self.input.take(")") {
+            if !arguments.is_empty() && !self.input.take(",") {
+                return self.input.fail("expected `,` or `)`");
             }
             arguments.push(self.argument()?);
         }
-        build.apply(arguments, self.offset - 1)
+        build.apply(arguments, self.input.offset - 1)
     }
 
     fn argument(&mut self) -> Parsed<Argument<'a>> {
-        let (rest, offset) = (self.rest(), self.offset);
+        let (rest, offset) = (self.input.rest(), self.input.offset);
         if rest.starts_with(['"', '‘', '’', '“']) {
-            return self.fail("strings take plain single quotes");
+            return self.input.fail("strings take plain single quotes");
         }
         let Some(inside) = rest.strip_prefix('\'') else {
             let text = self.peek_while(|c| !c.is_whitespace() && !",()'".contains(c));
-            self.take(text);
+            self.input.take(text);
             return match text {
-                "" => self.fail("expected an argument or `)`"),
+                "" => self.input.fail("expected an argument or `)`"),
                 _ => Ok(Argument { offset, text, is_quoted: false }),
             };
         };
         let mut len = 0;
         loop {
             let Some(quote) = inside[len..].find('\'') else {
-                return self.fail("this quote is never closed (inside a string, write '' for ')");
+                return self
+                    .input
+                    .fail("this quote is never closed (inside a string, write '' for ')");
             };
             len += quote;
             if !inside[len..].starts_with("''") {
-                self.offset += len + 2;
+                self.input.offset += len + 2;
                 return Ok(Argument { offset, text: &inside[..len], is_quoted: true });
             }
             len += 2;

@@ -79,8 +79,7 @@ impl Rows {
         let buckets = layout.and_then(|layout| layout.buckets).filter(|_| key.is_unsalted);
         let query = &pager.query;
         let rank = if key.is_unsalted { &key.bytes } else { query.rank(&key.bytes) };
-        let is_inside = buckets.is_none_or(|_| buckets == query.buckets)
-            && query.keys.iter().any(|keys| keys.contains(rank));
+        let is_inside = buckets.is_none_or(|_| buckets == query.buckets) && query.holds_rank(rank);
         if is_inside && !query.is_serial() {
             return pager.go_to(rank, !key.is_partial, cx);
         }
@@ -97,8 +96,7 @@ impl Rows {
         else {
             return;
         };
-        let is_inside =
-            |key: &[u8]| pager.query.keys.iter().any(|keys| keys.contains(pager.query.rank(key)));
+        let is_inside = |key: &[u8]| pager.query.holds_rank(pager.query.rank(key));
         let alone =
             if let [(_, key)] = rows { Some(&key[..]).filter(|key| is_inside(key)) } else { None };
         pager.refresh(alone, cx);

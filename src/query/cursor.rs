@@ -1,0 +1,48 @@
+//! A place in a text that is being parsed.
+
+/// A byte offset, and what is wrong there.
+pub type Mistake = (usize, String);
+pub type Parsed<T> = Result<T, Mistake>;
+
+pub struct Cursor<'a> {
+    pub text: &'a str,
+    pub offset: usize,
+}
+
+impl<'a> Cursor<'a> {
+    /// What comes next, white space included.
+    pub fn ahead(&self) -> &'a str {
+        &self.text[self.offset..]
+    }
+
+    /// Steps over white space, and gives what comes after it.
+    pub fn rest(&mut self) -> &'a str {
+        let rest = self.ahead().trim_start();
+        self.offset = self.text.len() - rest.len();
+        rest
+    }
+
+    /// Gives what it steps over.
+    pub fn advance(&mut self, len: usize) -> &'a str {
+        let passed = &self.ahead()[..len];
+        self.offset += len;
+        passed
+    }
+
+    /// Steps over `symbol` if it comes next, after any white space.
+    pub fn take(&mut self, symbol: &str) -> bool {
+        self.rest();
+        self.take_adjacent(symbol)
+    }
+
+    /// Steps over `symbol` if it comes next, with no white space before it.
+    pub fn take_adjacent(&mut self, symbol: &str) -> bool {
+        let is_there = self.ahead().starts_with(symbol);
+        self.offset += if is_there { symbol.len() } else { 0 };
+        is_there
+    }
+
+    pub fn fail<T>(&self, problem: &str) -> Parsed<T> {
+        Err((self.offset, problem.into()))
+    }
+}
