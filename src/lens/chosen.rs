@@ -1,10 +1,11 @@
 //! The lenses that the user has chosen, by table.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Deserialize;
 
-use super::{Layout, Lens, key_range, readable};
+use super::text::key_range_with;
+use super::{Column, Layout, Lens, readable};
 use crate::client::{KeyRange, Region, TableName};
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
@@ -27,6 +28,11 @@ impl TableLenses {
         own.or_else(|| self.columns.get(&readable(family))).copied()
     }
 
+    /// The user's choice, or else what was guessed from the column's values.
+    pub fn known(&self, column: &Column, guesses: &HashMap<Column, Lens>) -> Option<Lens> {
+        self.chosen(&column.family, &column.qualifier).or_else(|| guesses.get(column).copied())
+    }
+
     pub fn show_key(&self, key: &[u8]) -> String {
         self.key.as_ref().map_or_else(|| readable(key), |layout| layout.show(key))
     }
@@ -37,10 +43,7 @@ impl TableLenses {
     }
 
     pub fn show_range(&self, keys: &KeyRange) -> String {
-        let Some(layout) = &self.key else { return key_range(keys) };
-        let start =
-            if keys.start().is_empty() { "start".into() } else { layout.show(keys.start()) };
-        format!("[{start}, {})", keys.end().map_or("end".into(), |end| layout.show(end)))
+        key_range_with(keys, |key| self.show_key(key))
     }
 }
 

@@ -13,7 +13,13 @@ pub enum Token {
     Literal,
 }
 
-/// The text, and where its tokens are in it. `json` must be valid.
+/// The bytes as text, if they are JSON.
+pub fn valid(bytes: &[u8]) -> Option<&str> {
+    let text = str::from_utf8(bytes).ok()?;
+    serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok().then_some(text)
+}
+
+/// The text, and where its tokens are in it. `json` must be [`valid`].
 pub fn pretty(json: &str) -> (String, Vec<(Range<usize>, Token)>) {
     let (mut text, mut tokens, mut depth) = (String::new(), Vec::new(), 0usize);
     let mut rest = json.trim_start();

@@ -71,8 +71,12 @@ pub fn split_column(text: &str) -> Result<(Vec<u8>, Option<Vec<u8>>), EscapeErro
 }
 
 pub fn key_range(keys: &KeyRange) -> String {
-    let start = if keys.start().is_empty() { "start".into() } else { readable(keys.start()) };
-    format!("[{start}, {})", keys.end().map_or("end".into(), readable))
+    key_range_with(keys, readable)
+}
+
+pub(super) fn key_range_with(keys: &KeyRange, show: impl Fn(&[u8]) -> String) -> String {
+    let start = if keys.start().is_empty() { "start".into() } else { show(keys.start()) };
+    format!("[{start}, {})", keys.end().map_or("end".into(), show))
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::integer::Integer::{self, Biased, Signed, Unsigned};
 use super::time::{parse_time, spell_time};
-use super::{EscapeError, escape, protobuf, readable, readable_start, unescape};
+use super::{EscapeError, escape, json, protobuf, readable, readable_start, unescape};
 
 /// The years 2001 to 2099 in milliseconds, and 2015 to 2035 in seconds, where counts are commoner.
 const LIKELY_MILLIS: Range<i128> = 978_307_200_000..4_102_444_800_000;
@@ -137,7 +137,7 @@ impl Lens {
                 value.starts_with(b"{\"") || value.starts_with(b"[{")
             }
             _ if value.len() > MAX_INSPECTED_LEN => false,
-            (Self::Json, _) => matches!(value[0], b'{' | b'[') && is_json(value),
+            (Self::Json, _) => matches!(value[0], b'{' | b'[') && json::valid(value).is_some(),
             (Self::Bool, _) => matches!(value, [0 | 0xFF]),
             (Self::Uuid, _) => {
                 matches!(value, [_, _, _, _, _, _, 0x10..0x90, _, 0x80..0xC0, ..] if value.len() == 16)
@@ -271,9 +271,10 @@ impl Lens {
                 let bytes = parse_hex(&word.replace('-', " ")).filter(|bytes| bytes.len() == 16);
                 (bytes, "a UUID of 32 hex digits".into())
             }
-            (Self::Json, _) => {
-                (Some(unescape(text)?).filter(|bytes| is_json(bytes)), "valid JSON".into())
-            }
+            (Self::Json, _) => (
+                Some(unescape(text)?).filter(|bytes| json::valid(bytes).is_some()),
+                "valid JSON".into(),
+            ),
             _ => return Ok(unescape(text)?),
         };
         bytes.ok_or(ValueError::Not(expected))
@@ -283,11 +284,6 @@ impl Lens {
 /// HBase's `Bytes` writes true as 0xFF, and Phoenix as 1.
 const BOOLEANS: [(u8, &str); 3] = [(0, "false"), (0xFF, "true"), (1, "true (1)")];
 const FLOAT: &str = "a number such as 2.5 or 1e-3";
-
-fn is_json(bytes: &[u8]) -> bool {
-    str::from_utf8(bytes)
-        .is_ok_and(|text| serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok())
-}
 
 fn hex(bytes: &[u8], gap: &str) -> String {
     let mut text = String::with_capacity(bytes.len() * 3);

@@ -163,12 +163,8 @@ impl Editor {
             (self.current, self.place(lenses), self.fields[VALUE].text().is_empty())
         {
             let shown = self.origin.column.as_ref().filter(|own| own.0 == column).map(|own| own.1);
-            self.lens = lenses
-                .of(&self.origin.table)
-                .chosen(&column.family, &column.qualifier)
-                .or(shown)
-                .or(self.origin.guesses.get(&column).copied())
-                .unwrap_or(self.lens);
+            let known = lenses.of(&self.origin.table).known(&column, &self.origin.guesses);
+            self.lens = known.or(shown).unwrap_or(self.lens);
         }
         self.current = field % LABELS.len();
     }
@@ -217,7 +213,7 @@ impl Editor {
                 }
                 value => {
                     let text = value.and_then(|value| lens.spell(&value)).unwrap_or(typed);
-                    outside::edit(text.into(), suffix, max_len * MAX_SPELLING)
+                    outside::edit(text.into(), suffix, max_len.saturating_mul(MAX_SPELLING))
                         .await
                         .map(Arrival::Spelled)
                 }

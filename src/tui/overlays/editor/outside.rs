@@ -32,7 +32,7 @@ pub async fn edit(text: Vec<u8>, suffix: &str, max_len: usize) -> io::Result<Vec
 pub fn read(path: &Path, max_len: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read = std::fs::File::open(path)
-        .and_then(|file| file.take(max_len as u64 + 1).read_to_end(&mut bytes));
+        .and_then(|file| file.take((max_len as u64).saturating_add(1)).read_to_end(&mut bytes));
     match read {
         Ok(len) if len <= max_len => Ok(bytes),
         Ok(_) => Err(io::Error::other(format!("{} is larger than a cell can be", path.display()))),

@@ -102,11 +102,7 @@ impl Inspector {
     }
 
     fn lens(&self, column: &Column, value: &[u8], lenses: &TableLenses) -> Lens {
-        let shown = self.guesses.get(column).copied();
-        lenses
-            .chosen(&column.family, &column.qualifier)
-            .or(shown)
-            .unwrap_or_else(|| Lens::guess([value]))
+        lenses.known(column, &self.guesses).unwrap_or_else(|| Lens::guess([value]))
     }
 
     fn selected(&self, cx: &Context) -> SelectedCell {

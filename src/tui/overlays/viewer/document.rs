@@ -25,10 +25,7 @@ impl Document {
         let plain = |text| (text, Vec::new());
         let laid_out = match lens {
             Lens::Hex => Some(plain(String::new())),
-            Lens::Json => serde_json::from_slice::<serde::de::IgnoredAny>(&value)
-                .ok()
-                .and(str::from_utf8(&value).ok())
-                .map(json::pretty),
+            Lens::Json => json::valid(&value).map(json::pretty),
             Lens::Protobuf => protobuf::spell(&value, true).map(plain),
             _ => lens.spell(&value).map(plain),
         };

@@ -53,9 +53,7 @@ impl Columns {
 
     /// Never the view of the exact bytes, since a value is edited through this.
     pub fn lens(&self, column: &Column, value: Option<&[u8]>, lenses: &TableLenses) -> Lens {
-        let known =
-            lenses.chosen(&column.family, &column.qualifier).or(self.guesses.get(column).copied());
-        known.unwrap_or_else(|| Lens::guess(value))
+        lenses.known(column, &self.guesses).unwrap_or_else(|| Lens::guess(value))
     }
 
     /// Keeps the cursor on its column.
