@@ -46,13 +46,27 @@ impl Blamed {
 
     /// Such as `Multi, writes`.
     pub fn method(&self) -> String {
+        self.method_parts().concat()
+    }
+
+    fn method_parts(&self) -> [&str; 2] {
         let RunningCall { method, request, .. } = &self.call;
-        match (method.as_str(), request.kind) {
-            ("Multi", Kind::Get) => "Multi, gets".into(),
-            ("Multi", Kind::Write) => "Multi, writes".into(),
-            _ if request.is_filtered => format!("{method}, filtered"),
-            _ => method.clone(),
-        }
+        let detail = match (method.as_str(), request.kind) {
+            ("Multi", Kind::Get) => ", gets",
+            ("Multi", Kind::Write) => ", writes",
+            _ if request.is_filtered => ", filtered",
+            _ => "",
+        };
+        [method, detail]
+    }
+
+    /// Its seconds shared out among its regions. `None` has what no region accounts for.
+    fn by_target(&self, seconds: f64) -> impl Iterator<Item = (Option<&Target>, f64, Basis)> {
+        let shares = self.call.request.targets.iter().map(|own| (Some(own), f64::from(own.share)));
+        let rest = 1.0 - shares.clone().map(|(_, share)| share).sum::<f64>();
+        let basis = self.basis.unwrap_or(Basis::Request);
+        let shares = shares.chain((rest > 0.01).then_some((None, rest)));
+        shares.map(move |(target, share)| (target, seconds * share, basis))
     }
 }
 
@@ -176,7 +190,7 @@ impl Dimension {
 }
 
 /// What some handler time was spent for.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Culprit {
     Named(String),
     Table(TableName),
@@ -196,29 +210,38 @@ pub struct Share<K = Culprit> {
 
 /// Greatest first.
 pub fn rank<'a>(calls: impl Iterator<Item = (&'a Blamed, f64)>, by: Dimension) -> Vec<Share> {
-    rank_parts(calls.flat_map(|(blamed, seconds)| {
-        let mut parts = match by {
-            Dimension::Client => vec![(Culprit::Named(blamed.call.client.clone()), 1.0)],
-            Dimension::Method => vec![(Culprit::Named(blamed.method()), 1.0)],
-            Dimension::Table | Dimension::Region => {
-                let part = |Target { table, region, share }: &Target| match by {
-                    Dimension::Table => (Culprit::Table(table.clone()), f64::from(*share)),
-                    _ => (Culprit::Region(table.clone(), *region), f64::from(*share)),
-                };
-                blamed.call.request.targets.iter().map(part).collect()
-            }
-        };
-        let rest = 1.0 - parts.iter().map(|(_, share)| share).sum::<f64>();
-        parts.extend((rest > 0.01).then_some((Culprit::Unknown, rest)));
-        let is_placed = matches!(by, Dimension::Table | Dimension::Region);
-        let basis = blamed.basis.filter(|_| is_placed).unwrap_or(Basis::Request);
-        parts.into_iter().map(move |(culprit, share)| (culprit, seconds * share, basis))
-    }))
+    // A minute of a large cluster is many calls with few culprits, so names are copied last.
+    match by {
+        Dimension::Client => rank_parts(
+            calls.map(|(own, seconds)| (own.call.client.as_str(), seconds, Basis::Request)),
+            |client| Culprit::Named(client.into()),
+        ),
+        Dimension::Method => rank_parts(
+            calls.map(|(own, seconds)| (own.method_parts(), seconds, Basis::Request)),
+            |parts| Culprit::Named(parts.concat()),
+        ),
+        Dimension::Table | Dimension::Region => {
+            let place = |target: &'a Target| {
+                (&target.table, (by == Dimension::Region).then_some(target.region))
+            };
+            let parts = calls.flat_map(|(own, seconds)| own.by_target(seconds));
+            rank_parts(
+                parts.map(|(target, seconds, basis)| (target.map(place), seconds, basis)),
+                |place| match place {
+                    Some((table, Some(region))) => Culprit::Region(table.clone(), region),
+                    Some((table, None)) => Culprit::Table(table.clone()),
+                    None => Culprit::Unknown,
+                },
+            )
+        }
+    }
 }
 
-pub(super) fn rank_parts<K: Ord + Hash>(
+/// Sums the parts by their keys, and only then turns each key into what it is `of`.
+pub(super) fn rank_parts<K: Eq + Hash, T: Ord>(
     parts: impl Iterator<Item = (K, f64, Basis)>,
-) -> Vec<Share<K>> {
+    of: impl Fn(K) -> T,
+) -> Vec<Share<T>> {
     let mut sums = HashMap::new();
     let mut total = 0.0;
     for (key, seconds, basis) in parts {
@@ -226,8 +249,8 @@ pub(super) fn rank_parts<K: Ord + Hash>(
         *sum = (sum.0 + seconds, sum.1.max(basis));
         total += seconds;
     }
-    let share = |(of, (seconds, basis))| Share {
-        of,
+    let share = |(key, (seconds, basis))| Share {
+        of: of(key),
         seconds,
         share: seconds / f64::max(total, 1e-9),
         basis,

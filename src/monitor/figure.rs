@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::beans::Gauge;
+use super::blame::Blamed;
 use super::rates::Rate;
 use super::{Kind, Lane, Moment, Pool, PoolKind, Reading, Server, Wait};
 use crate::lens::units::{compact, duration, or_unknown, size};
@@ -148,8 +149,12 @@ fn uses_codel(server: &Server) -> bool {
     server.settings.as_ref().is_none_or(|settings| settings.uses_codel())
 }
 
+fn recent_calls(server: &Server, now: Moment) -> Option<Reading<&[Blamed]>> {
+    server.blame.running().filter(|calls| calls.age(now) <= CALLS_SHELF_LIFE)
+}
+
 fn running(server: &Server, now: Moment, is_counted: fn(Kind) -> bool) -> Found {
-    let calls = server.blame.running().filter(|calls| calls.age(now) <= CALLS_SHELF_LIFE)?;
+    let calls = recent_calls(server, now)?;
     Some(
         calls.map(|calls| {
             calls.iter().filter(|own| is_counted(own.call.request.kind)).count() as f64
@@ -158,7 +163,7 @@ fn running(server: &Server, now: Moment, is_counted: fn(Kind) -> bool) -> Found 
 }
 
 fn longest_call(server: &Server, now: Moment) -> Found {
-    let calls = server.blame.running().filter(|calls| calls.age(now) <= CALLS_SHELF_LIFE)?;
+    let calls = recent_calls(server, now)?;
     let longest = calls.value.iter().filter_map(|own| own.call.running_ms).max();
     Some(calls.map(|_| longest.unwrap_or(0) as f64))
 }

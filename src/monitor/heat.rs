@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Moment, Table, Unit};
+use super::{Moment, Table, Unit, overlapping};
 use crate::client::{Region, TableName};
 
 /// Servers report no more often than this.
@@ -48,11 +48,8 @@ pub struct Column {
 impl Column {
     /// The greatest value among the regions that hold keys from `start` up to `end`.
     pub fn hottest(&self, start: &[u8], end: Option<&[u8]>, by: Measure) -> Option<(&Region, f64)> {
-        let first =
-            self.regions.partition_point(|own| own.keys().end().is_some_and(|own| own <= start));
-        let past =
-            self.regions.partition_point(|own| end.is_none_or(|end| own.keys().start() < end));
-        let values = (first..past).map(|index| (index, self.spots[index][by as usize]));
+        let indices = overlapping(&self.regions, |own| own, start, end);
+        let values = indices.map(|index| (index, self.spots[index][by as usize]));
         let hottest =
             values.filter(|(_, value)| !value.is_nan()).max_by(|a, b| a.1.total_cmp(&b.1));
         hottest.map(|(index, value)| (&self.regions[index], value.into()))

@@ -26,7 +26,7 @@ pub use figure::{Figure, Unit};
 pub use history::HISTORY_LEN;
 pub use moment::Moment;
 pub use queues::{Lane, Pool, PoolKind, Queues, Reading, Wait};
-pub use region::RegionView;
+pub use region::{RegionView, overlapping};
 pub use sample::{Fact, Sample, ServerFact};
 pub use server::Server;
 pub use sources::{Interest, Sampler, Settings};

@@ -1,5 +1,7 @@
 //! A region with its place, its state and its load.
 
+use std::ops::Range;
+
 use super::Moment;
 use super::rates::Rate;
 use crate::client::admin::{RegionKey, RegionLoad, RegionState};
@@ -27,6 +29,18 @@ impl RegionView {
     pub fn title(&self) -> String {
         format!("{} {}", self.region.table(), key_range(self.region.keys()))
     }
+}
+
+/// Which of a table's regions, in key order, hold keys from `start` up to `end`.
+pub fn overlapping<T>(
+    regions: &[T],
+    region: impl Fn(&T) -> &Region,
+    start: &[u8],
+    end: Option<&[u8]>,
+) -> Range<usize> {
+    let is_before = |own: &T| region(own).keys().end().is_some_and(|own| own <= start);
+    let has_begun = |own: &T| end.is_none_or(|end| region(own).keys().start() < end);
+    regions.partition_point(is_before)..regions.partition_point(has_begun)
 }
 
 /// Sums over the regions that have a figure; unknown if none has.

@@ -20,6 +20,8 @@ const LONG_SCAN_MS: u64 = 200;
 const SLOW_SYNC_MS: f64 = 100.0;
 const STALLING_SYNC_MS: f64 = 1000.0;
 const HUNG_WRITE_MS: u64 = 10_000;
+/// A call that has run this long stands out, even on a server that is overloaded.
+const ORDINARY_CALL_MS: u64 = 1000;
 const HEAVY_GC: f64 = 0.3;
 
 /// A server, and the calls that hold the handlers which others wait for.
@@ -264,7 +266,7 @@ impl<'a> Case<'a> {
             Some((blamed.target()?.region, blamed.call.request.row.as_ref()?.hash))
         };
         let rows = self.calls.iter().map(|(own, seconds)| (row_of(own), *seconds, Basis::Request));
-        let row = rank_parts(rows).into_iter().find_map(|row| row.of)?;
+        let row = rank_parts(rows, |row| row).into_iter().find_map(|row| row.of)?;
         let calls = self.mostly(|own| row_of(own) == Some(row)).filter(|calls| calls.len() > 1)?;
         let key = calls.iter().find_map(|(own, _)| own.call.request.row.as_ref()?.key.as_ref());
         let row = key.map_or("one row".into(), |key| format!("row {}", readable_start(key, 8)));
@@ -292,8 +294,7 @@ impl<'a> Case<'a> {
     fn overload(&self) -> Option<Verdict> {
         let rows = self.server.rates(self.now)?.value.total.filter(|rate| rate.load() > 0.0)?;
         let is_quick = |own: &Blamed| {
-            own.call.request.kind != Kind::Other
-                && own.call.running_ms < Some(STALLING_SYNC_MS as u64)
+            own.call.request.kind != Kind::Other && own.call.running_ms < Some(ORDINARY_CALL_MS)
         };
         self.mostly(is_quick)?;
         let company = match self.stalled_servers.saturating_sub(1) {

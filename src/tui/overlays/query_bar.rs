@@ -11,7 +11,7 @@ use crate::client::admin::TableSchema;
 use crate::client::{self, TableName};
 use crate::lens::units::{counted, or_unknown, size};
 use crate::lens::{Column, Lens, Lenses, readable};
-use crate::monitor::Cluster;
+use crate::monitor::{Cluster, overlapping};
 use crate::query::{self, KEYWORDS, Query, Surroundings, SyntaxError, filter_names};
 use crate::tui::actions::{Action, Scope};
 use crate::tui::command::Command;
@@ -116,14 +116,7 @@ fn cost(query: &Query, readings: &[(Column, Lens)], cluster: &Cluster) -> String
     };
     let mut touched = BTreeSet::new();
     for keys in query.clone().for_paging().stored_ranges() {
-        let first = table
-            .regions
-            .partition_point(|own| own.region.keys().end().is_some_and(|end| end <= keys.start()));
-        touched.extend(
-            first..table.regions.partition_point(|own| {
-                keys.end().is_none_or(|end| own.region.keys().start() < end)
-            }),
-        );
+        touched.extend(overlapping(&table.regions, |own| &own.region, keys.start(), keys.end()));
     }
     let bytes = touched.iter().map(|&index| table.regions[index].size()).sum::<Option<u64>>();
     let mut parts = vec![format!(

@@ -77,7 +77,7 @@ impl Calls {
             )
         });
         let covered = servers.iter().map(|own| own.blame.covered_since(start)).fold(0.0, f64::max);
-        let sampled = age(Duration::from_secs_f64(covered.round()).min(WINDOWS[self.window]));
+        let sampled = age(Duration::from_secs(covered.round() as u64).min(WINDOWS[self.window]));
         let detail = format!("sampled for {sampled} of the last {}", age(WINDOWS[self.window]));
         page.heading("Handler time", Span::styled(detail, view.theme.muted));
         if rankings[0].is_empty() {
