@@ -1,11 +1,9 @@
 //! Counting or saving all the rows of a query.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use tempfile::NamedTempFile;
-
-use super::{CellWriter, Format};
+use super::{CellWriter, Format, NewFile};
 use crate::client::{self, Client, KeyRange, Row, ScanMetrics};
 use crate::lens::TableLenses;
 use crate::query::{Query, Reader};
@@ -18,30 +16,6 @@ pub enum Error {
     Client(#[from] client::Error),
     #[error("{0}")]
     Io(#[from] io::Error),
-}
-
-/// A file that appears only once it is whole, and never in the place of another.
-pub struct NewFile {
-    path: PathBuf,
-    pub file: NamedTempFile,
-}
-
-impl NewFile {
-    pub fn begin(path: &Path) -> io::Result<Self> {
-        if path.symlink_metadata().is_ok() {
-            return Err(io::Error::other("it exists already, and is left as it is"));
-        }
-        let path = std::path::absolute(path)?;
-        let folder = path
-            .parent()
-            .filter(|folder| folder.is_dir())
-            .ok_or(io::Error::other("there is no such folder"))?;
-        Ok(Self { file: NamedTempFile::with_prefix_in(".spyhop-", folder)?, path })
-    }
-
-    pub fn finish(self) -> io::Result<()> {
-        Ok(self.file.persist_noclobber(self.path).map(drop)?)
-    }
 }
 
 /// Reports the rows found so far, and what that has cost.

@@ -6,13 +6,15 @@ mod export;
 pub mod import;
 mod lines;
 mod listing;
+mod new_file;
 
 use std::io::{self, IsTerminal, Write};
 
 pub use cells::CellWriter;
-pub use export::{NewFile, count, export};
+pub use export::{count, export};
 pub use lines::{BadLine, Line, Lines};
 pub use listing::{Listing, Record};
+pub use new_file::NewFile;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

@@ -2,7 +2,8 @@
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use crate::client::{Client, Result, Selection, TableName};
+use crate::client::filter::Node;
+use crate::client::{Client, Filter, Result, Selection, TableName};
 use crate::lens::Column;
 
 const SAMPLE_LEN: usize = 500;
@@ -63,7 +64,7 @@ impl Sample {
         let read = |cell: Sampled| async move {
             let cells = Selection::new()
                 .column(&cell.column.family, &cell.column.qualifier)
-                .filter("KeyOnlyFilter()".parse()?);
+                .filter(Filter(Node::KeyOnly { length_as_value: false }));
             let row = client.get(table, &cell.key, &cells).await?;
             Result::<_>::Ok((row.and_then(|row| Some(row.cells().next()?.timestamp)), cell))
         };

@@ -6,8 +6,7 @@ use super::exported::ExportedCell;
 use super::readback::Sample;
 use super::sheet::Sheet;
 use crate::client::{Client, Mutation, Put};
-use crate::lens::Column;
-use crate::lens::readable;
+use crate::lens::{Column, readable};
 use crate::transfer::{BadLine, Line, Lines};
 
 /// A wide row is written in pieces of about this size.

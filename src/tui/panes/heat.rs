@@ -16,7 +16,7 @@ use crate::tui::actions::{Action, Scope};
 use crate::tui::command::Command;
 use crate::tui::context::{Component, Context, View};
 use crate::tui::overlays::AdminMenu;
-use crate::tui::widgets::{Scroll, cut, explain, fit, marker, panel, put, split_bottom};
+use crate::tui::widgets::{Scroll, cut, explain, fit, marker, panel, put, put_lines, split_bottom};
 
 const SHADES: [&str; 5] = ["·", "░", "▒", "▓", "█"];
 const LABEL_WIDTH: usize = 16;
@@ -235,7 +235,7 @@ impl Component for Heat {
             }
         }
         lines.push(axis(&grid, &times, spot_width, view));
-        lines.into_iter().enumerate().for_each(|(row, line)| put(buffer, map, row, line));
+        put_lines(buffer, map, lines);
         put(buffer, below, 0, self.describe(&grid, cursor, view));
     }
 }

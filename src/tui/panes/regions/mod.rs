@@ -19,7 +19,9 @@ use crate::tui::actions::{Action, Scope};
 use crate::tui::command::Command;
 use crate::tui::context::{Component, Context, View};
 use crate::tui::overlays::AdminMenu;
-use crate::tui::widgets::{Scroll, bar, cut, explain, fit, panel, put, split_bottom};
+use crate::tui::widgets::{
+    Scroll, bar, cut, explain, fit, marker, panel, put, put_lines, split_bottom,
+};
 
 const LABEL_WIDTH: usize = 23;
 /// With more servers than this, the worst come first unless the user says otherwise.
@@ -114,7 +116,7 @@ impl Regions {
         // The server's name goes beside the tiles' base, and its totals beside the marks.
         let mut lines = vec![Line::from(" ".repeat(LABEL_WIDTH + 1)); shading.height + 1];
         for (line, label) in lines[shading.height - 1..].iter_mut().zip(&mut labels) {
-            let mark = crate::tui::widgets::marker(strip.lane == cursor.lane, view);
+            let mark = marker(strip.lane == cursor.lane, view);
             *line =
                 Line::from(vec![mark, Span::styled(fit(&label.content, LABEL_WIDTH), label.style)]);
         }
@@ -334,10 +336,9 @@ impl Component for Regions {
         let lines = strips[shown]
             .iter()
             .flat_map(|strip| self.strip_lines(strip, &map, cursor, &shading, view));
-        lines.enumerate().for_each(|(row, line)| put(buffer, tiles, row, line));
+        put_lines(buffer, tiles, lines);
         if let Some(region) = self.selected(&map, cursor) {
-            let lines = describe(region, details.width.into(), view).into_iter();
-            lines.enumerate().for_each(|(row, line)| put(buffer, details, row, line));
+            put_lines(buffer, details, describe(region, details.width.into(), view));
         }
     }
 }

@@ -3,11 +3,11 @@
 use ratatui::style::Style;
 
 use super::page::Direction;
-use super::pager::{Halt, Pager};
+use super::pager::{Halt, PREVIEW_LIMIT, Pager};
 use super::{Origin, Rows};
 use crate::client::KeyRange;
 use crate::doctor;
-use crate::lens::units::{counted, grouped};
+use crate::lens::units::{age, counted, grouped};
 use crate::lens::{Lenses, readable};
 use crate::tui::actions::Action;
 use crate::tui::context::View;
@@ -62,7 +62,10 @@ impl Rows {
                 (format!("! {}", doctor::explain(error)), theme.danger)
             }
             (_, Some(Halt::PreviewTooSlow)) => (
-                "The preview gave up after 3 s. Open the table to wait longer.".into(),
+                format!(
+                    "The preview gave up after {}. Open the table to wait longer.",
+                    age(PREVIEW_LIMIT)
+                ),
                 theme.warning,
             ),
             (_, Some(Halt::Cancelled)) => {

@@ -25,10 +25,11 @@ use list::List;
 use page::Direction;
 use pager::{PageSize, Pager};
 
-use crate::client::{CellKind, TableName};
+use crate::client::{Cell, CellKind, TableName};
 use crate::config::LensChoice;
 use crate::edit::{Scope as Extent, Seen};
-use crate::lens::{Column, PRESETS, parse_key};
+use crate::lens::units::counted;
+use crate::lens::{Column, Lens, PRESETS, parse_key};
 use crate::tui::actions::{Action, Scope};
 use crate::tui::command::{self, Command};
 use crate::tui::context::{Component, Context, View};
@@ -107,31 +108,32 @@ impl Rows {
         }
     }
 
-    fn selected_cell(&self, cx: &Context) -> Option<SelectedCell> {
-        let pager = self.pager.as_ref()?;
+    /// The column under the cursor, and its cell if the row has one.
+    fn under_cursor<'a>(&self, pager: &'a Pager) -> (Option<Column>, Option<Cell<'a>>) {
+        if self.is_list() {
+            return self.list.selected(pager).map(|cell| (Column::of(&cell), cell)).unzip();
+        }
+        let column = self.columns.selected().map(|own| &own.column);
+        let cell = column.and_then(|at| pager.selected()?.cell(&at.family, &at.qualifier));
+        (column.cloned(), cell)
+    }
+
+    /// It copies the value, which can take megabytes.
+    fn selected_cell(&self, pager: &Pager, cx: &Context) -> SelectedCell {
         let (table, row) = (&pager.query.table, pager.selected());
-        let (column, cell) = match self.is_list() {
-            true => self.list.selected(pager).map(|cell| (Column::of(&cell), cell)).unzip(),
-            false => {
-                let column = self.columns.selected().map(|own| own.column.clone());
-                (
-                    column.clone(),
-                    row.zip(column).and_then(|(row, at)| row.cell(&at.family, &at.qualifier)),
-                )
-            }
-        };
+        let (column, cell) = self.under_cursor(pager);
         let cell = cell.filter(|cell| cell.kind == CellKind::Put);
         let lens = |column: &Column| {
             self.columns.lens(column, cell.map(|cell| cell.value), cx.lenses().of(table))
         };
-        Some(SelectedCell {
+        SelectedCell {
             table: table.clone(),
             key: row.map(|row| row.key().into()).unwrap_or_default(),
             column: column.map(|column| (column.clone(), lens(&column))),
             version: cell.map(|cell| (cell.timestamp, cell.value.into())),
             row: row.filter(|row| pager.query.shows_whole_rows() && !row.is_partial()).cloned(),
             guesses: self.columns.guesses.clone(),
-        })
+        }
     }
 
     /// Whether the action was a movement.
@@ -197,32 +199,43 @@ impl Rows {
             });
             self.marks.insert(cell.key, seen.unwrap_or_default());
         } else {
-            return cx.complain("No more than 10,000 rows can be marked");
+            return cx
+                .complain(format!("No more than {} can be marked", counted(MAX_MARKS, "row")));
         }
         self.travel(Action::Down, cx);
     }
 
-    fn prompt(&self, action: Action, table: &TableName, cx: &Context) -> Prompt {
-        let layout = cx.lenses().of(table).key.clone();
-        match action {
-            Action::Caching => Prompt::new("Caching: rows per page and call", "", command::caching),
-            Action::Batch => {
-                Prompt::new("Batch: cells per piece of a row, or 0", "", command::batch)
+    fn set_lens(&self, lens: Option<Lens>, cx: &mut Context) {
+        let column = self.pager.as_ref().and_then(|pager| self.under_cursor(pager).0);
+        match self.table().zip(column) {
+            Some((table, column)) => {
+                cx.command(Command::ChooseLens(LensChoice::Column(table, column, lens)))
             }
-            Action::KeyLayout => {
-                let presets = PRESETS.map(|(name, _)| name).join(", ");
-                Prompt::new("The parts of a key", &layout.map(|own| own.to_string()).unwrap_or_default(), command::key_layout)
-                    .advising(format!("Such as: salt(8) id:text(|) at:rtime, or region:text(2) n:i32. Presets: {presets}"))
-            }
-            _ => {
-                let advice = layout
-                    .as_ref()
-                    .map(|layout| format!("Bytes, or {{parts/in/braces}} of: {layout}"));
-                let parse = move |text: &str| {
-                    parse_key(text, layout.as_ref(), false).map(|_| Command::GoToKey(text.into()))
-                };
-                Prompt::new("Go to key", "", parse).advising(advice.unwrap_or_default())
-            }
+            None => cx.complain("Put the cursor on a column of the Rows pane first"),
+        }
+    }
+}
+
+fn prompt(action: Action, table: &TableName, cx: &Context) -> Prompt {
+    let layout = cx.lenses().of(table).key.clone();
+    match action {
+        Action::Caching => Prompt::new("Caching: rows per page and call", "", command::caching),
+        Action::Batch => Prompt::new("Batch: cells per piece of a row, or 0", "", command::batch),
+        Action::KeyLayout => {
+            let presets = PRESETS.map(|(name, _)| name).join(", ");
+            let advice = format!(
+                "Such as: salt(8) id:text(|) at:rtime, or region:text(2) n:i32. Presets: {presets}"
+            );
+            let text = layout.map(|own| own.to_string()).unwrap_or_default();
+            Prompt::new("The parts of a key", &text, command::key_layout).advising(advice)
+        }
+        _ => {
+            let advice =
+                layout.as_ref().map(|layout| format!("Bytes, or {{parts/in/braces}} of: {layout}"));
+            let parse = move |text: &str| {
+                parse_key(text, layout.as_ref(), false).map(|_| Command::GoToKey(text.into()))
+            };
+            Prompt::new("Go to key", "", parse).advising(advice.unwrap_or_default())
         }
     }
 }
@@ -237,29 +250,34 @@ impl Component for Rows {
         if self.travel(action, cx) || self.arrange(action) {
             return self.fit_to_page(cx);
         }
-        let (Some(cell), Some(pager)) = (self.selected_cell(cx), &mut self.pager) else { return };
-        match action {
-            Action::Refresh => pager.refresh(None, cx),
-            Action::AskQuery => self.ask_query(&self.text, cx),
-            Action::GoTo | Action::Caching | Action::Batch | Action::KeyLayout => {
-                cx.open(self.prompt(action, &cell.table, cx))
+        if let (Action::Refresh, Some(pager)) = (action, &mut self.pager) {
+            return pager.refresh(None, cx);
+        }
+        let Some(pager) = &self.pager else { return };
+        let table = &pager.query.table;
+        match (action, pager.selected()) {
+            (Action::AskQuery, _) => self.ask_query(&self.text, cx),
+            (Action::GoTo | Action::Caching | Action::Batch | Action::KeyLayout, _) => {
+                cx.open(prompt(action, table, cx))
             }
-            Action::Mark => self.mark(cell, cx),
-            Action::Delete => DeleteMenu::open(&cell, &self.marks, cx),
-            Action::Copy if !cell.key.is_empty() => {
-                cx.copy("the key", cx.lenses().of(&cell.table).plain_key(&cell.key))
+            (Action::Copy, Some(row)) => {
+                cx.copy("the key", cx.lenses().of(table).plain_key(row.key()))
             }
-            Action::Inspect if !cell.key.is_empty() => {
-                Inspector::open(cell, &pager.query, pager.selected(), cx)
-            }
-            Action::Locate if !cell.key.is_empty() => {
+            (Action::Locate, Some(row)) => {
                 let mut regions =
-                    cx.cluster.table(&cell.table).into_iter().flat_map(|table| &table.regions);
-                if let Some(found) = regions.find(|at| at.region.keys().contains(&cell.key)) {
+                    cx.cluster.table(table).into_iter().flat_map(|table| &table.regions);
+                if let Some(found) = regions.find(|at| at.region.keys().contains(row.key())) {
                     cx.command(Command::ShowRegion(found.region.clone()));
                 }
             }
-            _ => cell.act(action, cx),
+            (Action::Inspect, row @ Some(_)) => {
+                Inspector::open(self.selected_cell(pager, cx), &pager.query, row, cx)
+            }
+            (Action::Mark, _) => self.mark(self.selected_cell(pager, cx), cx),
+            (Action::Delete, _) => {
+                DeleteMenu::open(&self.selected_cell(pager, cx), &self.marks, cx)
+            }
+            _ => self.selected_cell(pager, cx).act(action, cx),
         }
         self.fit_to_page(cx);
     }
@@ -307,12 +325,7 @@ impl Component for Rows {
             (Command::SetKeyLayout(layout), Some(pager)) => cx.command(Command::ChooseLens(
                 LensChoice::Key(pager.query.table.clone(), layout.clone()),
             )),
-            (&Command::SetLens(lens), _) => match self.selected_cell(cx) {
-                Some(SelectedCell { table, column: Some((column, _)), .. }) => {
-                    cx.command(Command::ChooseLens(LensChoice::Column(table, column, lens)))
-                }
-                _ => cx.complain("Put the cursor on a column of the Rows pane first"),
-            },
+            (&Command::SetLens(lens), _) => self.set_lens(lens, cx),
             (Command::ChooseLens(_), _) => (self.fitted_to, self.columns.is_exact) = (None, false),
             _ => {}
         }

@@ -14,7 +14,7 @@ use crate::tui::panes::tables::DEBOUNCE;
 
 const PAGES_KEPT_BEHIND: usize = 8;
 const BYTES_KEPT_BEHIND: u64 = 16 << 20;
-const PREVIEW_LIMIT: Duration = Duration::from_secs(3);
+pub const PREVIEW_LIMIT: Duration = Duration::from_secs(3);
 /// A server that finds nothing reports back after half of this, and can then be cancelled.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 const SEARCH_CALL_TIMEOUT: Duration = Duration::from_secs(4);
@@ -148,7 +148,7 @@ impl Pager {
     }
 
     /// The ranks from this one on, in the order of the screen.
-    fn from(&self, rank: &[u8]) -> KeyRange {
+    fn ranks_from(&self, rank: &[u8]) -> KeyRange {
         if self.query.is_reversed {
             self.ranks.clone().at_most(rank)
         } else {
@@ -210,7 +210,7 @@ impl Pager {
     }
 
     pub fn go_to(&mut self, rank: &[u8], is_whole_key: bool, cx: &mut Context) {
-        self.read(self.from(rank), Purpose::Find(rank.into(), is_whole_key), cx);
+        self.read(self.ranks_from(rank), Purpose::Find(rank.into(), is_whole_key), cx);
     }
 
     /// Reads the page again, and puts the cursor on `key` or keeps it on its row.
@@ -341,7 +341,11 @@ impl Pager {
                     && self.ranks.contains(query.rank(&key))
                     && !query.is_serial() =>
             {
-                return self.read(self.from(query.rank(&key)), Purpose::Refresh(key, None), cx);
+                return self.read(
+                    self.ranks_from(query.rank(&key)),
+                    Purpose::Refresh(key, None),
+                    cx,
+                );
             }
             Purpose::Find(..) | Purpose::Refresh(..) if page.rows.is_empty() => {
                 if let Purpose::Find(rank, _) = &self.purpose {
