@@ -1,13 +1,13 @@
 mod explorer;
 mod harness;
 mod monitor;
+mod shake;
 
 use ratatui::style::{Color, Modifier};
 use unicode_width::UnicodeWidthStr;
 
 use harness::Harness;
 
-use super::actions::BINDINGS;
 use super::context::Effect;
 use super::panes::rows::pager::Answer;
 use crate::client::{Error, Row};
@@ -206,27 +206,4 @@ fn the_default_theme_sets_no_background_and_everything_shows_without_colour() {
     for text in ["▌shop:orders", "! no answer from master", "stale 6 s", "×", "1 moving"] {
         harness.expect(text);
     }
-}
-
-#[test]
-fn random_keys_pastes_and_sizes_always_leave_a_way_out() {
-    let mut rng = fastrand::Rng::with_seed(1);
-    let mut harness = Harness::showing(orders());
-    let keys = BINDINGS.iter().flat_map(|binding| harness.app.setup.keymap.keys(binding.action));
-    let keys: Vec<_> = keys
-        .filter(|key| key != "ctrl-c")
-        .chain(["backspace", "東", "\\", "ctrl-u", "ctrl-z"].map(String::from))
-        .collect();
-    for _ in 0..4000 {
-        match (rng.u8(..20), harness.jobs().last()) {
-            (0, _) => harness.size = (rng.u16(25..140), rng.u16(5..40)),
-            (1, _) => harness.paste("one\r\n\u{301}\t東\\"),
-            (2..5, Some(&job)) => {
-                harness.answer(job, harness.page(orders()[..rng.usize(..3)].into()))
-            }
-            _ => harness.press(&keys[rng.usize(..keys.len())]),
-        }
-    }
-    harness.press("ctrl-c ctrl-c");
-    assert!(matches!(harness.effects.last(), Some(Effect::Quit)));
 }
