@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use portable_pty::CommandBuilder;
 use spyhop::client::KeyRange;
-use spyhop::sandbox::{ORDERS, Sandbox, load_sample_data, traffic};
+use spyhop::sandbox::{ORDERS, Sandbox, traffic};
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -35,9 +35,8 @@ async fn measure(case: &str, pid: u32) {
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let folders = directories::ProjectDirs::from("", "", "spyhop").ok_or("no home folder")?;
-    let sandbox = Sandbox::start(folders.cache_dir(), &[], &|_| {}).await?;
-    let client = sandbox.client().await?;
-    load_sample_data(&client, &|_| {}).await?;
+    let sandbox = Sandbox::start(folders.cache_dir(), &Default::default(), &|_| {}).await?;
+    let client = sandbox.populate(&|_| {}).await?;
     let (table, home) = (ORDERS.parse()?, tempfile::tempdir()?);
     let server = client.locate(&table, b"eu-4000").await?.server;
     let pid = sandbox.process_id(&server).ok_or("the server is not running")?;

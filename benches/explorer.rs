@@ -18,7 +18,7 @@ use portable_pty::CommandBuilder;
 use rustix::process::{Pid, Signal, kill_process};
 use spyhop::client::admin::{FamilySchema, TableSchema};
 use spyhop::client::{Client, Mutation, Put};
-use spyhop::sandbox::{Sandbox, load_sample_data, traffic};
+use spyhop::sandbox::{Sandbox, traffic};
 
 use pty::Pty;
 
@@ -68,10 +68,10 @@ fn presses(tui: &mut Pty, steps: [(&str, &str); 2]) -> [f64; 2] {
 fn main() -> Result<(), Box<dyn Error>> {
     let folders = directories::ProjectDirs::from("", "", "spyhop").ok_or("no home folder")?;
     let (runtime, home) = (tokio::runtime::Runtime::new()?, tempfile::tempdir()?);
-    let sandbox = runtime.block_on(Sandbox::start(folders.cache_dir(), &[], &|_| {}))?;
+    let sandbox =
+        runtime.block_on(Sandbox::start(folders.cache_dir(), &Default::default(), &|_| {}))?;
     runtime.block_on(async {
-        let client = sandbox.client().await?;
-        load_sample_data(&client, &|_| {}).await?;
+        let client = sandbox.populate(&|_| {}).await?;
         let row = |n: i64| {
             Put::new(format!("r{n:07}").as_bytes()).cell(b"d", b"n", &n.to_be_bytes()).cell(
                 b"d",

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use portable_pty::CommandBuilder;
 use spyhop::client::KeyRange;
-use spyhop::sandbox::{ORDERS, Sandbox, load_sample_data, traffic};
+use spyhop::sandbox::{ORDERS, Sandbox, traffic};
 use tokio::time::sleep;
 
 const SURGES: usize = 7;
@@ -49,9 +49,8 @@ async fn delays(tui: &pty::Pty, server: &str, jmx: &str, is_deep: bool) -> Outco
 #[tokio::main]
 async fn main() -> Outcome {
     let folders = directories::ProjectDirs::from("", "", "spyhop").ok_or("no home folder")?;
-    let sandbox = Sandbox::start(folders.cache_dir(), &[], &|_| {}).await?;
-    let client = sandbox.client().await?;
-    load_sample_data(&client, &|_| {}).await?;
+    let sandbox = Sandbox::start(folders.cache_dir(), &Default::default(), &|_| {}).await?;
+    let client = sandbox.populate(&|_| {}).await?;
     let (table, home) = (ORDERS.parse()?, tempfile::tempdir()?);
     let hot = client.locate(&table, b"eu-4000").await?;
     let (server, web_port) = (hot.server.to_string(), hot.server.port() + 10);

@@ -8,10 +8,10 @@ use tokio_util::task::AbortOnDropHandle;
 use super::progress::Steps;
 use super::{Failure, Outcome, Session};
 use crate::client::{Access, TableName};
-use crate::config::Target;
+use crate::config::{self, Context};
 use crate::monitor::recording::Recording;
-use crate::sandbox::{self, Sandbox, load_sample_data, traffic};
-use crate::tui::{self, Setup};
+use crate::sandbox::{self, Recipe, Sandbox, traffic};
+use crate::tui::{self, Host, Setup};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,14 +38,23 @@ fn setup(session: &Session, table: Option<TableName>) -> Outcome<Setup> {
     Ok(setup)
 }
 
+fn host(session: &Session) -> Host<'_> {
+    Host { client: &session.client, is_writing: &session.is_writing }
+}
+
 pub async fn run(session: &Session, args: Args) -> Outcome {
     let setup = setup(session, args.table)?;
-    let target = session.target()?;
-    let client = session.connect_to(&target).await?;
+    let target = match session.target() {
+        Err(Failure::Config(config::Error::NoCluster)) => {
+            return Ok(tui::run(setup.asking(session.flags().clone()), host(session)).await?);
+        }
+        target => target?,
+    };
+    let client = session.connect_to(target).await?;
     if args.write {
         session.config.unlock(&client).await?;
     }
-    Ok(tui::run(setup.on(target.name(), target.argument()), client, &session.is_writing).await?)
+    Ok(tui::run(setup.on(target.clone()), host(session)).await?)
 }
 
 pub async fn demo(session: &Session, args: Args) -> Outcome {
@@ -53,20 +62,18 @@ pub async fn demo(session: &Session, args: Args) -> Outcome {
     let setup = setup.with_layout(&sandbox::READINGS.parse()?, sandbox::READINGS_KEY);
     let steps = Steps::default();
     let report = &|progress| steps.show(progress);
-    let sandbox = Sandbox::start(&session.config.folders.cache, &[], report).await?;
+    let sandbox = Sandbox::start(&session.config.folders.cache, &Recipe::default(), report).await?;
     // The traffic has its own client, which keeps writing when the user locks theirs.
-    let application = sandbox.client().await?;
-    load_sample_data(&application, report).await?;
+    let application = sandbox.populate(report).await?;
     steps.finish();
     let _traffic = AbortOnDropHandle::new(tokio::spawn(traffic::run(application)));
-    let target = Target { address: sandbox.address()?, context: None };
-    let client = session.connect_to(&target).await?;
-    client.set_access(Access::ReadWrite)?;
-    Ok(tui::run(setup.on("demo".into(), target.argument()), client, &session.is_writing).await?)
+    let target = session.config.target(&Context::naming(&sandbox.cluster()?))?.labelled("demo");
+    session.connect_to(&target).await?.set_access(Access::ReadWrite)?;
+    Ok(tui::run(setup.on(target), host(session)).await?)
 }
 
 pub async fn replay(session: &Session, args: ReplayArgs) -> Outcome {
     let failed = |error| Failure::Failed(format!("{}: {error}", args.file.display()));
     let recording = Recording::open(&args.file).map_err(failed)?;
-    Ok(tui::replay(setup(session, None)?, recording).await?)
+    Ok(tui::replay(setup(session, None)?, recording, host(session)).await?)
 }

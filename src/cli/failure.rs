@@ -12,7 +12,7 @@ pub type Outcome<T = ()> = Result<T, Failure>;
 pub enum Failure {
     #[error("{}", doctor::explain(.0))]
     Client(#[from] client::Error),
-    #[error(transparent)]
+    #[error("{}", doctor::explain_setup(.0))]
     Config(#[from] config::Error),
     #[error(transparent)]
     Sandbox(#[from] sandbox::Error),
@@ -59,8 +59,10 @@ impl Failure {
             | Self::Operation(operate::Error::Client(Invalid(_)))
             | Self::Config(
                 config::Error::NoCluster
+                | config::Error::NoDefault(_)
                 | config::Error::UnknownCluster { .. }
-                | config::Error::Address(_),
+                | config::Error::UserUnderKerberos
+                | config::Error::Client(Invalid(_)),
             ) => 2,
             Self::Unmet(_) => 3,
             Self::Unknown | Self::Partial(_) | Self::Client(OutcomeUnknown(_)) => 4,

@@ -9,6 +9,7 @@ mod calls;
 mod count;
 mod delete;
 mod describe;
+mod doctor;
 mod exec;
 mod failure;
 mod get;
@@ -31,7 +32,7 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use failure::{Failure, Outcome};
 use session::{Options, Session};
@@ -61,6 +62,8 @@ enum Command {
     /// The demo's cluster without the TUI
     #[command(subcommand)]
     Sandbox(sandbox::Command),
+    /// Walk the path to the cluster, and say which hop fails and what to do
+    Doctor,
     /// List the tables
     Tables(tables::Args),
     /// Show a table's column families and settings
@@ -105,8 +108,23 @@ enum Command {
     Import(import::Args),
 }
 
+/// The many options for connecting are taken everywhere, but listed only in the main help.
+fn definition() -> clap::Command {
+    fn abridged(command: clap::Command) -> clap::Command {
+        let is_listed = |arg: &clap::Arg| {
+            arg.get_help_heading() != Some("Connection") || arg.get_short().is_some()
+        };
+        let command = command.mut_args(|arg| if is_listed(&arg) { arg } else { arg.hide(true) });
+        command.mut_subcommands(abridged)
+    }
+    let mut command = Cli::command();
+    command.build();
+    command.mut_subcommands(abridged)
+}
+
 pub fn main() -> ExitCode {
-    let Cli { options, browse, command } = Cli::parse();
+    let parsed = Cli::from_arg_matches(&definition().get_matches());
+    let Cli { options, browse, command } = parsed.unwrap_or_else(|error| error.exit());
     if matches!(command, None | Some(Command::Record(_) | Command::Replay(_))) {
         session::return_memory_promptly();
     }
@@ -114,6 +132,7 @@ pub fn main() -> ExitCode {
         None => browse::run(session, browse).await,
         Some(Command::Demo) => browse::demo(session, browse).await,
         Some(Command::Sandbox(command)) => sandbox::run(session, command).await,
+        Some(Command::Doctor) => doctor::run(session).await,
         Some(Command::Tables(args)) => tables::run(session, args).await,
         Some(Command::Describe(args)) => describe::run(session, args).await,
         Some(Command::Regions(args)) => regions::run(session, args).await,

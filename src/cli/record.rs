@@ -31,7 +31,7 @@ pub async fn run(session: &Session, args: Args) -> Outcome {
     let path = args.file.display();
     let failed = |error: recording::Error| Failure::Failed(format!("{path}: {error}"));
     let target = session.target()?;
-    let client = session.connect_to(&target).await?;
+    let client = session.connect_to(target).await?;
     let mut recorder =
         Recorder::create(&args.file, &target.name(), args.max_size).map_err(failed)?;
     let interest = Interest { health: true, ..Interest::default() };

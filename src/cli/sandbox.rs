@@ -4,57 +4,110 @@ use std::io::{self, Write};
 
 use super::failure::note;
 use super::progress::Steps;
-use super::{Outcome, Session};
+use super::{Failure, Outcome, Session};
+use crate::client::Protection;
 use crate::config::Folders;
 use crate::sandbox::daemon::{self, Record};
-use crate::sandbox::{Error, Sandbox, load_sample_data, traffic};
+use crate::sandbox::{Error, Recipe, Release, Sandbox, traffic};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Start the cluster, leave it running and print its address
+    /// Start the cluster, leave it running and print what -c takes to reach it
+    ///
+    /// With --kerberos, --protection, --tls or --https it is secured in that way.
     Up(Args),
     /// Stop it and delete its data
     Down,
-    /// The process that `up` leaves running
-    #[command(hide = true)]
-    Serve(Args),
 }
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// 1.4.13, 2.4.17, 2.5.13 or 2.6.1; the first two need Java 8
+    #[arg(long, value_name = "VERSION", default_value_t)]
+    hbase: Release,
     /// Load the sample data, but send no requests after that
     #[arg(long)]
     no_traffic: bool,
+    /// Add a setting to the servers' hbase-site.xml (repeats)
+    #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
+    site: Vec<(String, String)>,
+    /// Have the servers advertise this name, which need not resolve (needs Java 9 or later)
+    #[arg(long, value_name = "HOST", value_parser = host)]
+    advertise: Option<String>,
+    /// Be the process that `up` leaves running
+    #[arg(long, hide = true)]
+    serve: bool,
+}
+
+fn setting(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write NAME=VALUE")?;
+    Ok((name.trim().into(), value.into()))
+}
+
+fn host(text: &str) -> Result<String, &'static str> {
+    let is_plain =
+        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-.".contains(c));
+    is_plain.then(|| text.to_lowercase()).ok_or("a host name has letters, digits, dots and hyphens")
+}
+
+fn recipe(session: &Session, args: &Args) -> Outcome<Recipe> {
+    let (flags, state) = (session.flags(), &session.config.folders.state);
+    let level = flags.protection.as_ref().map_or(Protection::Authentication, |level| level.0);
+    let tls = flags.tls == Some(true);
+    if tls && args.hbase < Release::V2_6 {
+        return Err(Failure::Usage(
+            "RPC over TLS needs HBase 2.6; --https works before that".into(),
+        ));
+    }
+    let parent = flags.znode_parent.iter().map(|own| format!("/{}", own.trim_matches('/')));
+    let parent = parent.map(|parent| ("zookeeper.znode.parent".into(), parent));
+    Ok(Recipe {
+        release: args.hbase,
+        kerberos: flags.kerberos.unwrap_or(flags.implies_kerberos()).then_some(level),
+        tls,
+        https: flags.https.unwrap_or(tls),
+        advertised: args.advertise.clone(),
+        site: args.site.iter().cloned().chain(parent).collect(),
+        client_folder: std::path::absolute(state.join("sandbox-client"))?,
+    })
 }
 
 pub async fn run(session: &Session, command: Command) -> Outcome {
     let folders = &session.config.folders;
-    match command {
-        Command::Up(args) => {
-            let mut arguments = vec!["sandbox", "serve"];
-            arguments.extend(args.no_traffic.then_some("--no-traffic"));
-            let steps = Steps::default();
-            let address = daemon::up(&folders.state, &arguments, &|step| steps.show(step)).await?;
-            steps.finish();
-            writeln!(io::stdout(), "{address}")?;
+    let Command::Up(args) = command else {
+        if !daemon::down(&folders.state).await? {
+            note("no sandbox is running");
         }
-        Command::Down => {
-            if !daemon::down(&folders.state).await? {
-                note("no sandbox is running");
-            }
-        }
-        Command::Serve(args) => serve(folders, args).await.inspect_err(daemon::report_failure)?,
+        return Ok(());
+    };
+    let recipe = recipe(session, &args)?;
+    if args.serve {
+        return Ok(serve(folders, &recipe, &args).await.inspect_err(daemon::report_failure)?);
+    }
+    let mut again = std::process::Command::new(std::env::current_exe()?);
+    again.args(std::env::args_os().skip(1)).arg("--serve").env("KRB5_CONFIG", recipe.krb5_config());
+    let steps = Steps::default();
+    let cluster = daemon::up(&folders.state, again, &recipe, &|step| steps.show(step)).await?;
+    steps.finish();
+    writeln!(io::stdout(), "{cluster}")?;
+    if recipe.kerberos.is_some() {
+        note(&format!("first: export KRB5_CONFIG={cluster}/krb5.conf"));
+        note(&format!(
+            "then add --keytab {cluster}/admin.keytab, or reader.keytab for a user who may only read shop:orders"
+        ));
+    }
+    if recipe.https && !recipe.tls {
+        note(&format!("add --tls-ca {cluster}/ca.crt for the web ports"));
     }
     Ok(())
 }
 
-async fn serve(folders: &Folders, args: Args) -> Result<(), Error> {
+async fn serve(folders: &Folders, recipe: &Recipe, args: &Args) -> Result<(), Error> {
     // Dropped after the sandbox, so that `down` returns only when the JVMs are gone.
     let mut record = Record::claim(&folders.state)?;
-    let sandbox = Sandbox::start(&folders.cache, &[], &daemon::report_progress).await?;
-    let client = sandbox.client().await?;
-    load_sample_data(&client, &daemon::report_progress).await?;
-    record.announce(&sandbox.address()?.to_string())?;
+    let sandbox = Sandbox::start(&folders.cache, recipe, &daemon::report_progress).await?;
+    let client = sandbox.populate(&daemon::report_progress).await?;
+    record.announce(&sandbox.cluster()?, recipe)?;
     if !args.no_traffic {
         traffic::run(client).await;
     }

@@ -1,6 +1,6 @@
 //! What every command runs in: settings, logs, signals and the connection.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,7 +11,7 @@ use tracing_appender::rolling::{RollingFileAppender, Rotation};
 
 use super::failure::{Failure, Outcome, note};
 use crate::client::Client;
-use crate::config::{Config, Folders, Target};
+use crate::config::{Config, Context, Folders, Target};
 use crate::edit::Journal;
 use crate::transfer::{Format, Listing};
 use crate::tui::Screen;
@@ -23,9 +23,6 @@ const GRACE: Duration = Duration::from_secs(3);
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Options {
-    /// A context, hbase+zk://HOST:2181/hbase, hbase+rpc://MASTER:16000, or an hbase-site.xml or its folder
-    #[arg(short, long, global = true, env = "SPYHOP_CLUSTER")]
-    cluster: Option<String>,
     /// The format of the output
     #[arg(short, long, global = true, value_name = "FORMAT")]
     output: Option<Format>,
@@ -33,12 +30,16 @@ pub struct Options {
     #[arg(long, global = true, value_name = "SECONDS", default_value_t = 60)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
+    #[command(flatten)]
+    connection: Context,
 }
 
 pub struct Session {
     options: Options,
     pub config: Config,
-    client: OnceCell<Client>,
+    target: OnceCell<Target>,
+    /// Its scanners are closed when the command ends.
+    pub client: RefCell<Option<Client>>,
     /// Set while being stopped would leave the outcome of a write unknown.
     pub is_writing: Cell<bool>,
     stop: CancellationToken,
@@ -47,11 +48,12 @@ pub struct Session {
 
 impl Session {
     pub fn run(options: Options, command: impl AsyncFnOnce(&Session) -> Outcome) -> Outcome {
-        let config = Config::load(Folders::find()?)?;
+        let mut config = Config::load(Folders::find()?)?;
+        config.deadline = Duration::from_secs(options.timeout.into());
         start_logging(&config.folders);
         allow_many_sockets();
-        let (client, is_writing, stop, winds_down) = Default::default();
-        let session = Self { options, config, client, is_writing, stop, winds_down };
+        let (target, client, is_writing, stop, winds_down) = Default::default();
+        let session = Self { options, config, target, client, is_writing, stop, winds_down };
         let runtime = tokio::runtime::Runtime::new()?;
         let outcome = runtime.block_on(async {
             let signal = first_signal()?;
@@ -73,7 +75,7 @@ impl Session {
                 outcome = command(&session) => outcome,
                 Ok(signal) = interrupted => Err(Failure::Interrupted(signal)),
             };
-            if let Some(client) = session.client.get() {
+            if let Some(client) = session.client.take() {
                 client.close().await;
             }
             match outcome {
@@ -99,30 +101,32 @@ impl Session {
         Listing::new(self.format())
     }
 
-    pub fn target(&self) -> Outcome<Target> {
-        let chosen = self.options.cluster.as_deref().filter(|chosen| !chosen.is_empty());
-        Ok(self.config.target(chosen)?)
+    pub fn flags(&self) -> &Context {
+        &self.options.connection
+    }
+
+    pub fn target(&self) -> Outcome<&Target> {
+        if let Some(target) = self.target.get() {
+            return Ok(target);
+        }
+        let target = self.config.target(self.flags())?;
+        Ok(self.target.get_or_init(|| target))
     }
 
     pub fn journal(&self) -> Outcome<Journal> {
         Ok(Journal::new(&self.config.folders.state, &self.target()?.name()))
     }
 
-    /// A read-only client, whose scanners are closed when the command ends.
+    /// A read-only client.
     pub async fn connect_to(&self, target: &Target) -> Outcome<Client> {
-        let client = Client::builder(target.address.clone())
-            .max_cell_size(self.config.max_cell_size)
-            .connect()
-            .await?;
-        tracing::info!(address = %target.address, id = client.cluster_id(), "connected");
-        self.config.apply_lock(target, &client)?;
-        let client = client.with_deadline(Duration::from_secs(self.options.timeout.into()));
-        Ok(self.client.get_or_init(|| client).clone())
+        let client = self.config.connect(target).await?;
+        self.client.replace(Some(client.clone()));
+        Ok(client)
     }
 
     /// A read-only client that tells a waiting user why it is retrying.
     pub async fn connect(&self) -> Outcome<Client> {
-        let client = self.connect_to(&self.target()?).await?;
+        let client = self.connect_to(self.target()?).await?;
         let last = parking_lot::Mutex::new(String::new());
         Ok(client.on_retry(move |error| {
             let cause = error.redacted();

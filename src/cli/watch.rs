@@ -14,7 +14,7 @@ pub struct Watch {
 impl Watch {
     /// Returns once the master has named the servers.
     pub async fn start(session: &Session, sources: Sources) -> Outcome<Self> {
-        let client = session.connect_to(&session.target()?).await?;
+        let client = session.connect_to(session.target()?).await?;
         let sampler = Sampler::start(&client, sources, Interest::default());
         let mut watch = Self { sampler, cluster: Cluster::default() };
         while watch.cluster.status.as_of.is_none() {

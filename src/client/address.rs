@@ -115,6 +115,22 @@ pub(super) enum Bootstrap {
 }
 
 impl ClusterAddress {
+    pub(crate) fn first_host(&self) -> &ServerAddress {
+        &self.hosts[0]
+    }
+
+    pub(crate) fn uses_zookeeper(&self) -> bool {
+        self.bootstrap != Bootstrap::Rpc
+    }
+
+    /// The same ZooKeeper with another parent znode.
+    pub(crate) fn under(&self, parent: &str) -> Result<Self> {
+        match self.uses_zookeeper() {
+            true => format!("hbase+zk://{}/{}", self.host_list(), parent.trim_matches('/')).parse(),
+            false => Err(Error::Invalid(format!("{self} has no znode parent to set"))),
+        }
+    }
+
     pub(crate) fn host_list(&self) -> String {
         self.hosts.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")
     }

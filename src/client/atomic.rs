@@ -7,8 +7,8 @@ use super::locate::{PRIMARY, Seek};
 use super::mutation::new_nonce;
 use super::rpc::{Call, Malformed, Priority, Reply};
 use super::{
-    Client, Error, Filter, Mutation, Result, Row, Selection, ServerAddress, ServerException,
-    TableName, pb,
+    Client, Error, Feature, Filter, Mutation, Result, Row, Selection, ServerAddress,
+    ServerException, TableName, pb,
 };
 
 /// What must be true of a row for [`Client::apply`] to change it.
@@ -31,14 +31,10 @@ pub struct Applied {
 }
 
 impl Condition {
-    /// The column's newest version holds exactly `value`.
+    /// The column's newest version holds exactly `value`. Before HBase 2.4 an empty value is told
+    /// from none by a read beforehand, so a delete in between would be overlooked.
     pub fn equals(family: &[u8], qualifier: &[u8], value: &[u8]) -> Self {
-        let column = (family.into(), qualifier.into());
-        Self(match value {
-            // HBase's own comparison with nothing would also accept a missing cell.
-            [] => Test::Matches(Node::SingleColumnValue(RowTest::holds(column, value))),
-            _ => Test::Equals(column, value.into()),
-        })
+        Self(Test::Equals((family.into(), qualifier.into()), value.into()))
     }
 
     /// The row lacks the column. HBase cannot tell an empty value from none, so that is checked
@@ -47,7 +43,7 @@ impl Condition {
         Self(Test::Absent((family.into(), qualifier.into())))
     }
 
-    /// Some cell of the row passes the filter.
+    /// Some cell of the row passes the filter. It needs HBase 2.4.
     pub fn matches(filter: Filter) -> Self {
         Self(Test::Matches(filter.0))
     }
@@ -92,11 +88,17 @@ impl Client {
             .filter(|&key| mutations.iter().all(|other| other.key() == key));
         let key = key.ok_or(Error::Invalid("atomic mutations must all be of one row".into()))?;
         mutations.iter().try_for_each(|mutation| self.check_mutation(mutation))?;
-        if let Some(Condition(Test::Absent((family, qualifier)))) = condition
-            && self.exists(table, key, &Selection::new().column(family, qualifier)).await?
-        {
-            return Ok(None);
+        if mutations.iter().any(Mutation::returns_values) {
+            self.require(Feature::ATOMIC_INCREMENT).await?;
         }
+        let condition = match condition {
+            Some(wanted) => match self.sendable(table, key, wanted).await? {
+                None => return Ok(None),
+                sendable => sendable,
+            },
+            None => None,
+        };
+        let condition = condition.as_ref();
         let cells =
             &Bytes::from(mutations.iter().flat_map(Mutation::cells).copied().collect::<Vec<_>>());
         let attempt = |timeout| async move {
@@ -130,6 +132,35 @@ impl Client {
                 .map_err(|error| self.region_failed(&location, error).of_write())
         };
         self.policy.patient().run(attempt).await
+    }
+
+    /// HBase's own comparison cannot tell an empty value from none. This gives the condition that
+    /// the server can check, or `None` if a read has shown that the one wanted is not met.
+    async fn sendable(
+        &self,
+        table: &TableName,
+        key: &[u8],
+        wanted: &Condition,
+    ) -> Result<Option<Condition>> {
+        let ((family, qualifier), must_exist) = match &wanted.0 {
+            Test::Equals(column, value) if value.is_empty() => {
+                if self.has(Feature::FILTER_CONDITION).await != Some(false) {
+                    let test = Node::SingleColumnValue(RowTest::holds(column.clone(), value));
+                    return Ok(Some(Condition(Test::Matches(test))));
+                }
+                (column, true)
+            }
+            Test::Absent(column) => (column, false),
+            Test::Equals(..) => return Ok(Some(wanted.clone())),
+            Test::Matches(_) => {
+                return self
+                    .require(Feature::FILTER_CONDITION)
+                    .await
+                    .map(|()| Some(wanted.clone()));
+            }
+        };
+        let exists = self.exists(table, key, &Selection::new().column(family, qualifier)).await?;
+        Ok((exists == must_exist).then(|| wanted.clone()))
     }
 }
 

@@ -1,14 +1,17 @@
 //! Setting a client up.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::guard::WriteGuard;
 use super::locate::{Locator, Registry};
+use super::net::{Dialer, TlsConnector};
 use super::retry::Policy;
-use super::rpc::Pool;
-use super::{Access, Client, ClusterAddress, Result, ServerAddress, Shared};
+use super::rpc::{Opener, Pool};
+use super::web_access::WebAccess;
+use super::{
+    Access, Client, ClusterAddress, HostMapping, Kerberos, Result, ServerAddress, Shared, Tls,
+};
 
 /// Settings for a [`Client`], from [`Client::builder`].
 #[derive(Debug, Clone)]
@@ -18,7 +21,10 @@ pub struct ClientBuilder {
     user: String,
     access: Access,
     max_cell_size: usize,
-    detours: HashMap<ServerAddress, ServerAddress>,
+    dialer: Dialer,
+    kerberos: Option<Kerberos>,
+    tls: Option<Tls>,
+    web: WebAccess,
 }
 
 impl Client {
@@ -29,7 +35,10 @@ impl Client {
             user: whoami::username(),
             access: Access::ReadOnly,
             max_cell_size: 10 << 20,
-            detours: HashMap::new(),
+            dialer: Dialer::default(),
+            kerberos: None,
+            tls: None,
+            web: WebAccess::default(),
         }
     }
 
@@ -67,7 +76,7 @@ impl Client {
 }
 
 impl ClientBuilder {
-    /// The name that servers see. The default is the operating system's user.
+    /// The name under simple authentication. The default is the operating system's user.
     pub fn user(mut self, name: impl Into<String>) -> Self {
         self.user = name.into();
         self
@@ -85,19 +94,53 @@ impl ClientBuilder {
         self
     }
 
-    /// Reaches `server` by dialling `instead`.
-    #[doc(hidden)]
-    pub fn detour(mut self, server: ServerAddress, instead: ServerAddress) -> Self {
-        self.detours.insert(server, instead);
+    /// Authenticates with Kerberos.
+    pub fn kerberos(mut self, kerberos: Kerberos) -> Self {
+        self.kerberos = Some(kerberos);
         self
     }
 
-    /// Asks the cluster for its id. This is not retried, so a wrong address fails within seconds.
+    /// Speaks RPC over TLS, as HBase can from 2.6 on. ZooKeeper is still read in the clear.
+    pub fn tls(mut self, tls: Tls) -> Self {
+        self.tls = Some(tls);
+        self
+    }
+
+    /// Adds an entry to the host map. The most exact entry wins, and among equals the last.
+    pub fn map_host(mut self, mapping: HostMapping) -> Self {
+        self.dialer.mappings.push(mapping);
+        self
+    }
+
+    /// Makes every connection but those to the KDC through this proxy, which resolves the names.
+    pub fn socks5(mut self, proxy: ServerAddress) -> Self {
+        self.dialer.socks5 = Some(proxy);
+        self
+    }
+
+    /// For the web ports, which may speak HTTPS whether or not RPC uses TLS.
+    pub(crate) fn web(mut self, tls: Tls, requires_https: bool) -> Self {
+        self.web = WebAccess::new(tls, requires_https);
+        self
+    }
+
+    /// Asks the cluster for its id. This is not retried, so a wrong address, a missing ticket or
+    /// an unreadable key fails within seconds.
     pub async fn connect(self) -> Result<Client> {
-        let pool = Arc::new(Pool::new(self.user, self.detours));
+        let kerberos = self.kerberos.map(Arc::new);
+        let user = match &kerberos {
+            Some(kerberos) => kerberos.log_in().await?,
+            None => self.user.clone(),
+        };
+        let tls = self.tls.as_ref().map(TlsConnector::new).transpose()?;
+        let opener = Opener { dialer: self.dialer, tls, kerberos, user: self.user };
+        let pool = Arc::new(Pool::new(opener));
         let registry = Registry::new(self.address, pool.clone());
         let shared = Shared {
             cluster_id: registry.cluster_id().await?,
+            user,
+            version: Default::default(),
+            web: self.web,
             locator: Locator::new(registry, pool.clone()),
             pool,
             guard: WriteGuard::new(self.access),

@@ -1,8 +1,9 @@
 //! What can go wrong.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{ServerAddress, ServerException, TableName};
+use super::{Feature, ServerAddress, ServerException, TableName};
 
 /// The result of a client operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -21,9 +22,35 @@ pub enum Error {
     #[error("ZooKeeper at {quorum} holds no HBase under {parent}")]
     #[non_exhaustive]
     NoSuchZnode { quorum: String, parent: String, found: Vec<String> },
-    #[error("cannot resolve the host name of {server}")]
+    #[error("cannot resolve the host name of {server}{}", advertised(.advertised_by))]
     #[non_exhaustive]
-    UnknownHost { server: ServerAddress },
+    UnknownHost { server: ServerAddress, advertised_by: Option<&'static str> },
+    #[error("cannot use the SOCKS5 proxy {proxy}: {cause}")]
+    #[non_exhaustive]
+    Proxy { proxy: ServerAddress, cause: String },
+    /// A keytab, a certificate or a private key.
+    #[error("{}: {cause}", .path.display())]
+    #[non_exhaustive]
+    KeyFile { path: PathBuf, cause: String },
+    #[error("TLS with {server} failed: {cause}")]
+    #[non_exhaustive]
+    Tls { server: ServerAddress, cause: String },
+    #[error("Kerberos needs the system's GSSAPI library, which is not installed")]
+    NoKerberosLibrary,
+    /// Once connected this is retried, so that work goes on when there is a new ticket.
+    #[error("there is no valid Kerberos ticket ({cause}): run `kinit`")]
+    #[non_exhaustive]
+    NoTicket { cause: String },
+    #[error("Kerberos authentication with {server} failed: {cause}")]
+    #[non_exhaustive]
+    Authentication { server: ServerAddress, cause: String },
+    #[error("{server} does not use Kerberos, and falling back to simple authentication is off")]
+    #[non_exhaustive]
+    NotSecured { server: ServerAddress },
+    /// The cluster's version lacks something. Nothing was changed.
+    #[error("{feature} needs HBase {since} or later")]
+    #[non_exhaustive]
+    Unsupported { feature: &'static str, since: &'static str },
     #[error("cannot connect to {server}: {cause}")]
     #[non_exhaustive]
     Unreachable { server: ServerAddress, cause: String },
@@ -69,6 +96,10 @@ pub enum Error {
     OutcomeUnknown(Box<Error>),
 }
 
+fn advertised(by: &Option<&str>) -> String {
+    by.map_or(String::new(), |by| format!(", which {by} advertises"))
+}
+
 impl Error {
     /// The exception that a server answered with, if that is the cause.
     pub fn exception(&self) -> Option<&ServerException> {
@@ -85,6 +116,25 @@ impl Error {
             | Self::OutcomeUnknown(cause)
             | Self::EndpointAbandoned(cause) => cause.root(),
             error => error,
+        }
+    }
+
+    /// Whether a connection failed over who we are, or who the server is.
+    pub(crate) fn is_refusal(&self) -> bool {
+        match self.root() {
+            Self::Server(exception) => {
+                exception.name() == "AccessDeniedException"
+                    && exception.missing_permission().is_none()
+            }
+            error => matches!(
+                error,
+                Self::KeyFile { .. }
+                    | Self::Tls { .. }
+                    | Self::NoKerberosLibrary
+                    | Self::NoTicket { .. }
+                    | Self::Authentication { .. }
+                    | Self::NotSecured { .. }
+            ),
         }
     }
 
@@ -111,7 +161,7 @@ impl Error {
                 }
                 None => self,
             },
-            _ => self,
+            _ => Feature::of_class(exception.message()).map_or(self, Feature::lacking),
         }
     }
 }

@@ -36,6 +36,14 @@ pub struct ServerException {
     pub(super) moved_to: Option<ServerAddress>,
 }
 
+pub(crate) struct MissingPermission<'a> {
+    pub user: &'a str,
+    /// Such as `READ`.
+    pub action: &'a str,
+    /// A table, or `@` and a namespace, as the shell's `grant` takes them. `None` is the cluster.
+    pub scope: Option<String>,
+}
+
 impl ServerException {
     pub(super) fn new(server: &ServerAddress, class: &str, trace: &str) -> Self {
         let line = trace.lines().next().unwrap_or_default();
@@ -96,6 +104,33 @@ impl ServerException {
         &self.message
     }
 
+    /// From an `AccessDeniedException`, in any of the spellings that servers use.
+    pub(crate) fn missing_permission(&self) -> Option<MissingPermission<'_>> {
+        let after = |label| {
+            let word = self.message.split_once(label)?.1.split([',', ')', ']', '\'', ' ']).next();
+            word.filter(|word| !word.is_empty())
+        };
+        let user = after("user=")
+            .or(after("user '"))
+            .filter(|_| self.name() == "AccessDeniedException")?;
+        let scope = match (after("table=").or(after("scope=")), after("namespace=")) {
+            (Some(table), None) if table != "GLOBAL" => {
+                Some(table.trim_start_matches("default:").into())
+            }
+            (_, namespace) => namespace.map(|name| format!("@{name}")),
+        };
+        Some(MissingPermission {
+            user: user.split(['/', '@']).next()?,
+            action: after("action=")?,
+            scope,
+        })
+    }
+
+    pub(super) fn is_unknown_method(&self, method: &str) -> bool {
+        let said = format!("{}: {}", self.name(), self.message);
+        said.ends_with(&format!("UnsupportedOperationException: {method}"))
+    }
+
     pub(super) fn missing_family(&self) -> Option<&str> {
         Some(self.message.split_once("Column family ")?.1.split_once(" does not exist")?.0)
     }
@@ -120,6 +155,10 @@ impl ServerException {
 
 impl fmt::Display for ServerException {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(MissingPermission { user, action, scope }) = self.missing_permission() {
+            let scope = scope.unwrap_or("the cluster".into());
+            return write!(f, "{user} lacks the {action} permission on {scope}");
+        }
         write!(f, "{} answered {}", self.server, self.name())?;
         if self.message.is_empty() { Ok(()) } else { write!(f, ": {}", self.message) }
     }
@@ -140,6 +179,29 @@ mod tests {
         let exception = thrown("security.AccessDeniedException", "not for you");
         assert_eq!(exception.to_string(), "rs:1 answered AccessDeniedException: not for you");
         assert!(exception.permanent);
+    }
+
+    #[test]
+    fn a_denial_names_the_permission() {
+        for (said, shown) in [
+            ("for user 'ann' (table=shop:a, action=READ)", "READ permission on shop:a"),
+            ("for user 'ann@X.TEST' (global, action=ADMIN)", "ADMIN permission on the cluster"),
+            (
+                "(user=ann/h@X, scope=default:t, params=[table=default:t],action=CREATE)",
+                "CREATE permission on t",
+            ),
+            (
+                "(user=ann, scope=n, params=[namespace=n,table=n:t],action=CREATE)",
+                "CREATE permission on @n",
+            ),
+            ("(user=ann, scope=GLOBAL, action=ADMIN)", "ADMIN permission on the cluster"),
+        ] {
+            let denial = thrown(
+                "security.AccessDeniedException",
+                &format!("Insufficient permissions {said}"),
+            );
+            assert_eq!(denial.to_string(), format!("ann lacks the {shown}"));
+        }
     }
 
     #[test]

@@ -22,6 +22,7 @@
 //! | filter on the server | [`Filter`], in the HBase shell's language |
 //! | change one row | [`Client::mutate`], [`Client::increment`], [`Client::append`], [`Client::apply`] |
 //! | change many rows | [`Client::mutate_all`], [`Client::writer`] |
+//! | reach a secured or distant cluster | [`ClientBuilder`] with [`Kerberos`], [`Tls`], [`HostMapping`] |
 //! | compute on the server | [`Client::aggregate`], [`Client::exec`] |
 //!
 //! A client starts read-only: see [`Access`]. It needs a tokio runtime. Failed calls are retried
@@ -32,6 +33,7 @@ mod address;
 #[doc(hidden)]
 pub mod admin;
 mod atomic;
+mod auth;
 mod batch;
 mod builder;
 mod cell;
@@ -44,6 +46,7 @@ mod guard;
 mod key_range;
 mod locate;
 mod mutation;
+mod net;
 mod pacer;
 mod region;
 mod retry;
@@ -53,6 +56,8 @@ mod rpc;
 mod scan;
 mod selection;
 mod table_name;
+mod version;
+mod web_access;
 mod write;
 mod writer;
 
@@ -65,6 +70,7 @@ use std::sync::Arc;
 
 pub use address::{ClusterAddress, ServerAddress};
 pub use atomic::{Applied, Condition};
+pub use auth::{Kerberos, Protection};
 pub use batch::TaskLimits;
 pub use builder::ClientBuilder;
 pub use cell::{Cell, CellKind};
@@ -76,12 +82,15 @@ pub use get::Read;
 pub use guard::Access;
 pub use key_range::KeyRange;
 pub use mutation::{Append, Delete, Increment, Mutation, Put};
+pub(crate) use net::Stream;
+pub use net::{HostMapping, Tls};
 pub(crate) use pacer::Pacer;
 pub use region::{Region, RegionLocation};
 pub use row::Row;
 pub use scan::{Scan, ScanMetrics, ScanReply, Scanner};
 pub use selection::Selection;
 pub use table_name::TableName;
+pub(crate) use version::Feature;
 pub use writer::{FailedWrite, Writer, WriterOptions};
 
 /// The longest row key that HBase stores.
@@ -97,6 +106,9 @@ pub struct Client {
 
 struct Shared {
     cluster_id: String,
+    user: String,
+    version: parking_lot::Mutex<Option<version::Version>>,
+    web: web_access::WebAccess,
     pool: Arc<rpc::Pool>,
     locator: locate::Locator,
     guard: guard::WriteGuard,
@@ -122,6 +134,11 @@ impl Client {
     /// The id that the cluster gave itself when it was created, whatever its address.
     pub fn cluster_id(&self) -> &str {
         &self.shared.cluster_id
+    }
+
+    /// The name that servers see: the Kerberos principal, if there is one.
+    pub fn user(&self) -> &str {
+        &self.shared.user
     }
 
     /// Waits briefly for dropped scanners to be closed on their servers. Call it before the

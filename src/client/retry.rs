@@ -48,8 +48,10 @@ impl Error {
             | Self::Unreachable { .. }
             | Self::ConnectionLost { .. }
             | Self::Timeout { .. }
+            | Self::Proxy { .. }
             | Self::NoMaster
             | Self::RegionOffline(_) => Recovery::Relocate,
+            Self::NoTicket { .. } => Recovery::Resend,
             Self::Server(exception) => match exception.name() {
                 "CallQueueTooBigException"
                 | "CallDroppedException"
@@ -68,6 +70,12 @@ impl Error {
             Self::Invalid(_)
             | Self::NoSuchZnode { .. }
             | Self::UnknownHost { .. }
+            | Self::KeyFile { .. }
+            | Self::Tls { .. }
+            | Self::NoKerberosLibrary
+            | Self::Authentication { .. }
+            | Self::NotSecured { .. }
+            | Self::Unsupported { .. }
             | Self::Protocol { .. }
             | Self::TableNotFound(_)
             | Self::TableDisabled(_)

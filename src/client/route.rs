@@ -60,7 +60,7 @@ impl Client {
 
     async fn is_disabled(&self, table: &TableName) -> bool {
         let state = self.try_table_state(table, STATE_CHECK_TIMEOUT).await;
-        matches!(state, Ok(TableState::Disabled | TableState::Disabling))
+        state.is_ok_and(TableState::is_off)
     }
 
     /// One attempt, which mends the region cache if it fails.

@@ -1,10 +1,6 @@
 //! Saving a chosen lens, with the rest of the config file left as its owner wrote it.
 
-use std::{fs, io};
-
-use toml_edit::{DocumentMut, Item, Table, TableLike};
-
-use super::{Config, Error, FORMAT_VERSION, Folders, replace_file};
+use super::{Error, Folders, change_config};
 use crate::client::TableName;
 use crate::lens::{Column, Layout, Lens, Lenses};
 
@@ -28,17 +24,6 @@ impl LensChoice {
     }
 
     pub fn save(&self, folders: &Folders) -> Result<(), Error> {
-        // A file that has been broken since, or is of a newer format, is left alone.
-        Config::load(folders.clone())?;
-        let path = folders.config_file();
-        let text = match fs::read_to_string(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                format!("version = {FORMAT_VERSION}\n")
-            }
-            text => text.map_err(|error| Error::in_file(&path, error))?,
-        };
-        let mut document: DocumentMut =
-            text.parse().map_err(|error| Error::in_file(&path, error))?;
         let (tables, name, value) = match self {
             Self::Key(table, layout) => (
                 vec!["lenses", table.as_str()],
@@ -51,27 +36,21 @@ impl LensChoice {
                 lens.map(|lens| lens.name().into()),
             ),
         };
-        let root: &mut dyn TableLike = document.as_table_mut();
-        let table = tables.into_iter().try_fold(root, |outer, name| {
-            if !outer.contains_key(name) {
-                let mut new = Table::new();
-                new.set_implicit(true);
-                outer.insert(name, Item::Table(new));
-            }
-            outer.get_mut(name)?.as_table_like_mut()
-        });
-        let table = table.ok_or_else(|| Error::in_file(&path, "`lenses` is not a table"))?;
-        match value {
-            Some(value) => table.insert(&name, toml_edit::value(value)),
-            None => table.remove(&name),
-        };
-        replace_file(&path, &document.to_string())
+        change_config(folders, &tables, |table| {
+            match value {
+                Some(value) => table.insert(&name, toml_edit::value(value)),
+                None => table.remove(&name),
+            };
+        })
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
+    use crate::config::Config;
 
     #[test]
     fn a_choice_is_saved_into_any_spelling_of_the_file_and_comments_stay() {

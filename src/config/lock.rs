@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 
-use super::{Config, Error, FORMAT_VERSION, Target, read_toml, replace_file};
+use super::{Config, Context, Error, FORMAT_VERSION, Target, read_toml, replace_file};
 use crate::client::{Access, Client};
 
 /// The id last seen at each read-only address, for when that address does not answer.
@@ -16,13 +16,20 @@ struct KnownClusters {
     ids: BTreeMap<String, String>,
 }
 
+fn locked_cluster(context: &Context) -> Option<&str> {
+    context.cluster.as_deref().filter(|_| context.read_only == Some(true))
+}
+
 impl Config {
     /// Seals a client that came through a read-only context.
-    pub fn apply_lock(&self, target: &Target, client: &Client) -> Result<(), Error> {
+    pub(super) fn apply_lock(&self, target: &Target, client: &Client) -> Result<(), Error> {
         let context = target.context.as_ref().and_then(|name| self.contexts.get(name));
-        if let Some(context) = context.filter(|context| context.read_only) {
+        if let Some(cluster) = context.and_then(locked_cluster) {
             client.set_access(Access::Sealed)?;
-            self.remember(&context.cluster, client.cluster_id());
+            // Flags can lead the context to another cluster.
+            if target.flags.is_empty() {
+                self.remember(cluster, client.cluster_id());
+            }
         }
         Ok(())
     }
@@ -31,14 +38,18 @@ impl Config {
     pub async fn unlock(&self, client: &Client) -> Result<(), Error> {
         let known: KnownClusters = read_toml(&self.known_clusters())?.unwrap_or_default();
         let known = &known.ids;
-        let locked = self.contexts.iter().filter(|(_, context)| context.read_only);
-        let matches = locked.map(|(name, context)| async move {
-            if known.get(&context.cluster).is_some_and(|id| id == client.cluster_id()) {
+        let matches = self.contexts.iter().map(|(name, context)| async move {
+            let cluster = locked_cluster(context)?;
+            if known.get(cluster).is_some_and(|id| id == client.cluster_id()) {
                 return Some(name);
             }
-            let address = self.target(Some(name)).ok()?.address;
-            let other = Client::builder(address).connect().await.ok()?;
-            self.remember(&context.cluster, other.cluster_id());
+            let target = self.target(&Context::naming(name)).ok()?;
+            let other = match target.address.uses_zookeeper() {
+                true => target.routed(),
+                false => target.builder().ok()?,
+            };
+            let other = other.connect().await.ok()?;
+            self.remember(cluster, other.cluster_id());
             (other.cluster_id() == client.cluster_id()).then_some(name)
         });
         match join_all(matches).await.into_iter().flatten().next() {

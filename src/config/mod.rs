@@ -1,6 +1,9 @@
 //! The config file, and how a name or a path becomes a cluster's address.
 
+mod context;
+mod file;
 mod folders;
+mod hadoop;
 mod lenses;
 mod lock;
 mod queries;
@@ -9,12 +12,14 @@ mod sources;
 mod target;
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::time::Duration;
 
 use serde::Deserialize;
 
+pub use context::Context;
+use file::{change_config, read_password, replace_file};
+pub use file::{mistake, read_toml};
 pub use folders::Folders;
 pub use lenses::LensChoice;
 pub use queries::QueryHistory;
@@ -36,13 +41,19 @@ pub enum Error {
          or try `spyhop demo`"
     )]
     NoCluster,
+    #[error("no cluster was given, and there is no default_context: pass -c with a context ({0})")]
+    NoDefault(String),
     #[error(
         "`{name}` is not a context ({known}), a file or an address: \
          write hbase+zk://HOST:2181/hbase or hbase+rpc://MASTER:16000"
     )]
     UnknownCluster { name: String, known: String },
+    #[error(
+        "`user` is for simple authentication: under Kerberos use `principal`, or `kinit` as that user"
+    )]
+    UserUnderKerberos,
     #[error(transparent)]
-    Address(#[from] crate::client::Error),
+    Client(#[from] crate::client::Error),
     #[error("this cluster is read-only: the context `{0}` sets read_only = true")]
     ReadOnly(String),
 }
@@ -58,7 +69,7 @@ impl Error {
 pub struct Config {
     version: u32,
     default_context: Option<String>,
-    contexts: BTreeMap<String, Context>,
+    pub contexts: BTreeMap<String, Context>,
     pub theme: String,
     pub sources: Sources,
     /// In bytes. A larger cell is refused before it is sent.
@@ -68,16 +79,11 @@ pub struct Config {
     pub lenses: Lenses,
     /// Action names, each with the keys that replace its own.
     pub keys: BTreeMap<String, Vec<String>>,
+    /// For one request, with its retries.
+    #[serde(skip)]
+    pub deadline: Duration,
     #[serde(skip)]
     pub folders: Folders,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Context {
-    cluster: String,
-    #[serde(default)]
-    read_only: bool,
 }
 
 impl Default for Config {
@@ -92,6 +98,7 @@ impl Default for Config {
             scan_budget: 500_000,
             lenses: Lenses::default(),
             keys: BTreeMap::new(),
+            deadline: Duration::from_secs(60),
             folders: Folders::default(),
         }
     }
@@ -100,55 +107,45 @@ impl Default for Config {
 impl Config {
     /// A missing file gives the defaults.
     pub fn load(folders: Folders) -> Result<Self, Error> {
-        let path = folders.config_file();
-        let config: Self = read_toml(&path)?.unwrap_or_default();
+        let config = Self {
+            folders: folders.clone(),
+            ..read_toml(&folders.config_file())?.unwrap_or_default()
+        };
+        if let Some((name, _)) = config.contexts.iter().find(|(_, own)| own.cluster.is_none()) {
+            return Err(config.mistake(&["contexts", name], "it has no `cluster`"));
+        }
         match &config.default_context {
             Some(name) if !config.contexts.contains_key(name) => {
-                Err(Error::in_file(&path, format!("default_context `{name}` is not a context")))
+                Err(config.mistake(&["default_context"], &format!("`{name}` is not a context")))
             }
-            _ => Ok(Self { folders, ..config }),
+            _ => Ok(config),
         }
     }
-}
 
-/// Reads one of spyhop's own files; `None` if it does not exist.
-pub fn read_toml<T: serde::de::DeserializeOwned>(path: &Path) -> Result<Option<T>, Error> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        version: Option<u32>,
+    /// Names the config file, and the line that `keys` lead to.
+    pub fn mistake(&self, keys: &[&str], cause: &str) -> Error {
+        mistake(&self.folders.config_file(), keys, cause)
     }
-    let text = match fs::read_to_string(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        text => text.map_err(|error| Error::in_file(path, error))?,
-    };
-    let located = |error: toml::de::Error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-        Error::in_file(path, format!("line {}: {}", before.split('\n').count(), error.message()))
-    };
-    // Checked first, because a newer format would otherwise be reported as unknown keys.
-    match toml::from_str::<Versioned>(&text).map_err(located)?.version {
-        None | Some(FORMAT_VERSION) => toml::from_str(&text).map(Some).map_err(located),
-        Some(other) => Err(Error::in_file(
-            path,
-            format!("it has version = {other}, and this spyhop reads version {FORMAT_VERSION}"),
-        )),
-    }
-}
 
-/// Whole or not at all. A link is followed, and a new file is its owner's alone.
-fn replace_file(path: &Path, text: &str) -> Result<(), Error> {
-    let replace = || -> io::Result<()> {
-        let path = fs::canonicalize(path).unwrap_or(path.into());
-        let folder = path.parent().unwrap_or(&path);
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(text.as_bytes())?;
-        if let Ok(old) = fs::metadata(&path) {
-            file.as_file().set_permissions(old.permissions())?;
+    /// Writes a new context to the config file. The first becomes the default.
+    pub fn save_context(folders: &Folders, name: &str, context: &Context) -> Result<(), Error> {
+        let (path, saved) = (folders.config_file(), Self::load(folders.clone())?);
+        if saved.contexts.contains_key(name) {
+            return Err(saved.mistake(&["contexts", name], "there is such a context already"));
         }
-        Ok(file.persist(&path).map(drop)?)
-    };
-    replace().map_err(|error| Error::in_file(path, error))
+        let keys = toml::to_string(context).map_err(|error| Error::in_file(&path, error))?;
+        let keys: toml_edit::DocumentMut =
+            keys.parse().map_err(|error| Error::in_file(&path, error))?;
+        change_config(folders, &["contexts", name], |table| {
+            keys.iter().for_each(|(key, value)| drop(table.insert(key, value.clone())));
+        })?;
+        match saved.contexts.is_empty() {
+            true => change_config(folders, &[], |root| {
+                drop(root.insert("default_context", toml_edit::value(name)))
+            }),
+            false => Ok(()),
+        }
+    }
 }
 
 #[cfg(test)]
@@ -158,14 +155,32 @@ mod tests {
     fn load(text: &str) -> Result<Config, Error> {
         let home = tempfile::tempdir().unwrap();
         let folders = Folders::under(home.path());
-        fs::write(folders.config_file(), text).unwrap();
+        std::fs::write(folders.config_file(), text).unwrap();
         Config::load(folders)
     }
 
     #[test]
     fn a_file_saved_by_windows_reads_the_same() {
         let text = "\u{FEFF}version = 1\r\n[contexts.eu]\r\ncluster = 'hbase+zk://a'\r\n";
-        assert_eq!(load(text).unwrap().contexts["eu"].cluster, "hbase+zk://a");
+        assert_eq!(load(text).unwrap().contexts["eu"].cluster.as_deref(), Some("hbase+zk://a"));
+    }
+
+    #[test]
+    fn a_saved_context_reads_back_and_only_the_first_becomes_the_default() {
+        let home = tempfile::tempdir().unwrap();
+        let folders = Folders::under(home.path());
+        std::fs::write(folders.config_file(), "# mine\n[keys]\nquit = ['Q']").unwrap();
+        let context: Context =
+            toml::from_str("cluster = 'hbase+zk://a'\nmap_host = ['a=b']\nsocks5 = '1080'")
+                .unwrap();
+        for name in ["eu 1.a", "us"] {
+            Config::save_context(&folders, name, &context).unwrap();
+        }
+        assert!(Config::save_context(&folders, "us", &context).is_err());
+        let target = Config::load(folders.clone()).unwrap().target(&Context::default()).unwrap();
+        assert_eq!(target.name(), "eu 1.a");
+        assert_eq!(target.settings.flags(), ["--map-host=a=b", "--socks5=localhost:1080"]);
+        assert!(std::fs::read_to_string(folders.config_file()).unwrap().contains("# mine"));
     }
 
     #[test]
@@ -175,7 +190,12 @@ mod tests {
             ("version = 2\nnovelty = 1", "version = 2"),
             ("[lenses.t.columns]\n'd:a' = 'long'", "line 2: `long` is not a lens"),
             ("[lenses.t]\nkey = 'a:text b:i64'", "line 2: `a` needs a length"),
-            ("default_context = 'eu'", "`eu` is not a context"),
+            ("\ndefault_context = 'eu'", "line 2: `eu` is not a context (at default_context)"),
+            ("[contexts.eu]\nread_only = 'yes'", "boolean (at contexts.eu.read_only)"),
+            ("\n[contexts.eu]\ntls = true", "line 2: it has no `cluster` (at contexts.eu)"),
+            ("[contexts.eu]\ncluster = 'zk://a'", "line 2: `zk://a` is not a cluster address"),
+            ("[contexts.eu]\nmap_host = ['a']", "(at contexts.eu.map_host[0])"),
+            ("[contexts.eu]\nuser = me\n", "(at user)"),
         ] {
             let message = load(text).unwrap_err().to_string();
             assert!(message.contains("config.toml") && message.contains(cause), "{message}");

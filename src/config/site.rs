@@ -1,104 +1,177 @@
-//! The cluster's address from an `hbase-site.xml`.
+//! What `hbase-site.xml` and `core-site.xml` say about reaching their cluster.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::Error;
-use crate::client::{ClusterAddress, ServerAddress};
+use super::context::{Context, Text, rooted};
+use super::hadoop::Properties;
+use crate::client::{self, ClusterAddress, Protection, ServerAddress};
 
 pub const FILE_NAME: &str = "hbase-site.xml";
-const MAX_INCLUDES: usize = 100;
-/// Hadoop's own limit.
-const MAX_SUBSTITUTIONS: usize = 20;
+const CORE_FILE_NAME: &str = "core-site.xml";
+const USUAL_FOLDERS: [&str; 5] = [
+    "/etc/hbase/conf",
+    "/opt/hbase/conf",
+    "/usr/local/hbase/conf",
+    "/usr/lib/hbase/conf",
+    "/usr/hdp/current/hbase-client/conf",
+];
 
-#[derive(Default)]
-struct Settings {
-    values: HashMap<String, String>,
-    files_read: usize,
+pub struct Site {
+    pub address: ClusterAddress,
+    pub settings: Context,
+    pub passwords: Passwords,
+    /// The later wins.
+    pub files: Vec<PathBuf>,
+}
+
+/// Of the PKCS#12 files. Not `Debug`.
+#[derive(Clone, Default)]
+pub struct Passwords {
+    pub identity: Option<String>,
+    pub trusted: Option<String>,
+}
+
+fn variable(name: &str) -> Option<PathBuf> {
+    std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from)
+}
+
+/// The folder of this host's own HBase.
+pub fn installation() -> Option<PathBuf> {
+    variable("HBASE_CONF_DIR").or_else(|| {
+        let home = variable("HBASE_HOME").map(|home| home.join("conf"));
+        let mut folders = home.into_iter().chain(USUAL_FOLDERS.map(PathBuf::from));
+        folders.find(|folder| folder.join(FILE_NAME).exists())
+    })
 }
 
 /// `path` is the file or its folder.
-pub fn read(path: &Path) -> Result<ClusterAddress, Error> {
+pub fn read(path: &Path) -> Result<Site, Error> {
     let path = if path.is_dir() { path.join(FILE_NAME) } else { path.into() };
-    let mut settings = Settings::default();
-    settings.include(&path)?;
-    settings.address().map_err(|cause| Error::in_file(&path, cause))
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let hadoop =
+        [Some(folder.into()), variable("HADOOP_CONF_DIR"), Some("/etc/hadoop/conf".into())];
+    let mut cores = hadoop.into_iter().flatten().map(|own: PathBuf| own.join(CORE_FILE_NAME));
+    let files: Vec<_> =
+        cores.find(|core| core.exists()).into_iter().chain([path.clone()]).collect();
+    let mut properties = Properties::default();
+    files.iter().try_for_each(|file| properties.add_file(file))?;
+    let site = || {
+        let (settings, passwords) = security(&properties, folder)?;
+        Ok(Site { address: address(&properties)?, settings, passwords, files })
+    };
+    site().map_err(|cause: String| Error::in_file(&path, cause))
 }
 
-impl Settings {
-    fn include(&mut self, path: &Path) -> Result<(), Error> {
-        self.files_read += 1;
-        if self.files_read > MAX_INCLUDES {
-            return Err(Error::in_file(path, format!("more than {MAX_INCLUDES} includes")));
+fn address(properties: &Properties) -> Result<ClusterAddress, String> {
+    let first =
+        |names: &[&str]| names.iter().find_map(|name| properties.get(name).transpose()).transpose();
+    let hosts = |list: String, port_names: &[&str], usual: &str| {
+        let port = first(port_names)?.unwrap_or(usual.into());
+        let port = port.parse().map_err(|_| format!("the port `{port}` is no port"))?;
+        // A server's own spelling, host:2888:3888, names the ports between ZooKeeper's members.
+        let without_peer_ports = |host: &str| match host.split(':').collect::<Vec<_>>()[..] {
+            [name, _, _] if !name.starts_with('[') => name.to_owned(),
+            _ => host.into(),
+        };
+        let hosts = list.split([',', ' ', '\t', '\r', '\n']).filter(|host| !host.is_empty());
+        let hosts = hosts
+            .map(|host| Ok(ServerAddress::parse(&without_peer_ports(host), port)?.to_string()));
+        let hosts = hosts.collect::<client::Result<Vec<_>>>().map_err(|error| error.to_string())?;
+        Ok::<_, String>(hosts.join(","))
+    };
+    let registry = properties.get("hbase.client.registry.impl")?.unwrap_or_default();
+    let quorum = first(&["hbase.client.zookeeper.quorum", "hbase.zookeeper.quorum"])?;
+    // From 3.0 on the RPC registry is the default.
+    let uses_rpc = match registry.rsplit('.').next().unwrap_or_default() {
+        "MasterRegistry" | "RpcConnectionRegistry" => true,
+        name => name.is_empty() && quorum.is_none(),
+    };
+    let nodes = properties.get("hbase.client.bootstrap.servers")?;
+    let nodes = nodes.filter(|_| !registry.ends_with("MasterRegistry"));
+    let uri = match (nodes, properties.get("hbase.masters")?) {
+        (Some(nodes), _) if uses_rpc => {
+            format!("hbase+rpc://{}", hosts(nodes, &["hbase.regionserver.port"], "16020")?)
         }
-        let text = std::fs::read_to_string(path).map_err(|error| Error::in_file(path, error))?;
-        let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
-        let document = roxmltree::Document::parse_with_options(&text, options)
-            .map_err(|error| Error::in_file(path, error))?;
-        for node in document.descendants() {
-            let child = |name| {
-                let element = node.children().find(|child| child.has_tag_name(name));
-                element.and_then(|element| element.text()).or(node.attribute(name)).map(str::trim)
-            };
-            match (node.tag_name().name(), node.attribute("href")) {
-                ("include", Some(href)) => {
-                    self.include(&path.parent().unwrap_or(Path::new("")).join(href))?;
-                }
-                ("property", _) => {
-                    let pair = child("name").zip(child("value"));
-                    self.values.extend(pair.map(|(name, value)| (name.into(), value.into())));
-                }
-                _ => {}
-            }
+        (_, Some(masters)) if uses_rpc => {
+            format!("hbase+rpc://{}", hosts(masters, &["hbase.master.port"], "16000")?)
         }
-        Ok(())
-    }
+        _ => {
+            // HBase's default is meant only where the file is a standalone server's own.
+            let is_standalone = properties.switch("hbase.cluster.distributed")? == Some(false);
+            let quorum = quorum.or(is_standalone.then(|| "localhost".into()));
+            let quorum = quorum.ok_or("hbase.zookeeper.quorum is not set")?;
+            let (quorum, chroot) = quorum.split_at(quorum.find('/').unwrap_or(quorum.len()));
+            let ports = [
+                "hbase.client.zookeeper.property.clientPort",
+                "hbase.zookeeper.property.clientPort",
+            ];
+            let parent = properties.get("zookeeper.znode.parent")?.unwrap_or("hbase".into());
+            let [chroot, parent] = [chroot.trim_end_matches('/'), parent.trim_start_matches('/')];
+            format!("hbase+zk://{}{chroot}/{parent}", hosts(quorum.into(), &ports, "2181")?)
+        }
+    };
+    uri.parse().map_err(|error: client::Error| error.to_string())
+}
 
-    /// The setting with its `${variables}` filled in.
-    fn get(&self, name: &str) -> Result<Option<String>, String> {
-        let Some(mut value) = self.values.get(name).cloned() else { return Ok(None) };
-        for _ in 0..=MAX_SUBSTITUTIONS {
-            let parts = value.rsplit_once("${");
-            let parts = parts.and_then(|(head, rest)| Some((head, rest.split_once('}')?)));
-            let Some((head, (variable, tail))) = parts else { return Ok(Some(value)) };
-            let filling = match variable.strip_prefix("env.") {
-                Some(variable) => std::env::var(variable).ok(),
-                None => self.values.get(variable).cloned(),
-            };
-            let filling =
-                filling.ok_or_else(|| format!("{name} uses ${{{variable}}}, which is not set"))?;
-            value = format!("{head}{filling}{tail}");
-        }
-        Err(format!("{name} needs more than {MAX_SUBSTITUTIONS} substitutions"))
+/// Only what is switched on is looked at, so that a leftover cannot get in the way.
+fn security(properties: &Properties, folder: &Path) -> Result<(Context, Passwords), String> {
+    let path =
+        |name| Ok::<_, String>(properties.get(name)?.map(|own| rooted(own.as_ref(), folder)));
+    let (mut settings, mut passwords) = (Context::default(), Passwords::default());
+    let method = properties.get("hbase.security.authentication")?;
+    if method.is_some_and(|method| method.eq_ignore_ascii_case("kerberos")) {
+        let levels = properties.get("hbase.rpc.protection")?;
+        let levels = levels.iter().flat_map(|list| list.split(',')).map(str::parse::<Protection>);
+        let levels: Vec<_> = levels
+            .collect::<Result<_, _>>()
+            .map_err(|error| format!("hbase.rpc.protection: {error}"))?;
+        settings.kerberos = Some(true);
+        settings.protection = levels.into_iter().min().map(Text);
+        settings.server_principal = properties.get("hbase.regionserver.kerberos.principal")?;
+        settings.master_principal = properties.get("hbase.master.kerberos.principal")?;
+        settings.keytab = path("hbase.client.keytab.file")?;
+        settings.principal = properties.get("hbase.client.keytab.principal")?;
+        settings.allow_simple_auth =
+            properties.switch("hbase.ipc.client.fallback-to-simple-auth-allowed")?;
     }
-
-    fn address(&self) -> Result<ClusterAddress, String> {
-        let quorum = self.get("hbase.zookeeper.quorum")?;
-        let quorum = quorum.ok_or("hbase.zookeeper.quorum is not set")?;
-        let port = self.get("hbase.zookeeper.property.clientPort")?.unwrap_or("2181".into());
-        let port = port.parse().map_err(|_| format!("the client port `{port}` is no port"))?;
-        let parent = self.get("zookeeper.znode.parent")?.unwrap_or("/hbase".into());
-        let hosts = quorum.split(',').map(str::trim).filter(|host| !host.is_empty());
-        let hosts = hosts.map(|host| Ok(ServerAddress::parse(host, port)?.to_string()));
-        let address = hosts.collect::<Result<Vec<_>, crate::client::Error>>().and_then(|hosts| {
-            format!("hbase+zk://{}/{}", hosts.join(","), parent.trim_start_matches('/')).parse()
-        });
-        address.map_err(|error| error.to_string())
+    if properties.switch("hbase.client.netty.tls.enabled")? == Some(true) {
+        settings.tls = Some(true);
+        settings.tls_cert = path("hbase.rpc.tls.keystore.location")?;
+        settings.tls_ca = path("hbase.rpc.tls.truststore.location")?;
+        passwords.identity = properties.get("hbase.rpc.tls.keystore.password")?;
+        passwords.trusted = properties.get("hbase.rpc.tls.truststore.password")?;
     }
+    settings.https = properties.switch("hbase.ssl.enabled")?;
+    Ok((settings, passwords))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn site(files: &[(&str, &str)]) -> Result<String, String> {
+    fn read_files(files: &[(&str, &str)]) -> Result<Site, String> {
         let folder = tempfile::tempdir().unwrap();
-        for (name, body) in files {
+        for (name, body) in [(CORE_FILE_NAME, "")].iter().chain(files) {
             let xi = "http://www.w3.org/2001/XInclude";
             let text = format!("<configuration xmlns:xi='{xi}'>{body}</configuration>");
             std::fs::write(folder.path().join(name), text).unwrap();
         }
-        read(folder.path()).map(|address| address.to_string()).map_err(|error| error.to_string())
+        read(folder.path()).map_err(|error| error.to_string())
+    }
+
+    fn site(files: &[(&str, &str)]) -> Result<String, String> {
+        read_files(files).map(|site| site.address.to_string())
+    }
+
+    /// From `name=value` pairs with semicolons between them.
+    fn xml(pairs: &str) -> String {
+        let pairs = pairs.split(';').map(|pair| pair.split_once('=').unwrap());
+        pairs
+            .map(|(name, value)| {
+                format!("<property><name>{name}</name><value>{value}</value></property>")
+            })
+            .collect()
     }
 
     const INCLUDE: &str = "<xi:include href='zk.xml'/>";
@@ -109,6 +182,12 @@ mod tests {
         let zk = format!("<property name='zk.host' value='127.0.0.1'/>{QUORUM}");
         let address = site(&[(FILE_NAME, INCLUDE), ("zk.xml", &zk)]);
         assert_eq!(address.unwrap(), "hbase+zk://127.0.0.1:2281,b:2181/hbase");
+
+        let fallback = xml("hbase.zookeeper.quorum=${env.SPYHOP_UNSET:-a},${env.SPYHOP_UNSET-b}");
+        let optional =
+            format!("<xi:include href='zk.xml'><xi:fallback>{fallback}</xi:fallback></xi:include>");
+        assert_eq!(site(&[(FILE_NAME, &optional)]).unwrap(), "hbase+zk://a:2181,b:2181/hbase");
+        assert!(site(&[(FILE_NAME, &optional), ("zk.xml", &zk)]).unwrap().contains("2281"));
     }
 
     #[test]
@@ -118,5 +197,64 @@ mod tests {
         assert!(site(&[(FILE_NAME, "")]).unwrap_err().contains("quorum is not set"));
         let circle = site(&[(FILE_NAME, INCLUDE), ("zk.xml", INCLUDE)]);
         assert!(circle.unwrap_err().contains("includes"));
+    }
+
+    #[test]
+    fn the_core_file_lies_underneath_unless_it_is_final() {
+        let own = xml("hbase.zookeeper.quorum=own;zookeeper.znode.parent=${vendor}");
+        let core = xml("hbase.zookeeper.quorum=core;vendor=/hbase-secure");
+        let address = |core: &str| site(&[(FILE_NAME, &own), (CORE_FILE_NAME, core)]).unwrap();
+        assert_eq!(address(&core), "hbase+zk://own:2181/hbase-secure");
+        let core = core.replace("</value>", "</value><final>true</final>");
+        assert_eq!(address(&core), "hbase+zk://core:2181/hbase-secure");
+    }
+
+    #[test]
+    fn every_spelling_of_the_address_is_read() {
+        let rpc = "hbase.client.registry.impl=org.apache.hadoop.hbase.client.";
+        for (pairs, address) in [
+            (
+                "hbase.zookeeper.quorum=a:2888:3888,[::1]:7,;hbase.zookeeper.property.clientPort=9",
+                "zk://a:9,[::1]:7/hbase",
+            ),
+            (
+                "hbase.zookeeper.quorum=a<!-- old -->b, c:1/root;zookeeper.znode.parent=h",
+                "zk://ab:2181,c:1/root/h",
+            ),
+            (
+                "hbase.zookeeper.quorum=inner;hbase.client.zookeeper.quorum=outer",
+                "zk://outer:2181/hbase",
+            ),
+            ("hbase.cluster.distributed=false", "zk://localhost:2181/hbase"),
+            ("hbase.zookeeper.quorum=a;hbase.masters=m", "zk://a:2181/hbase"),
+            (
+                &format!("hbase.zookeeper.quorum=a;hbase.masters=m,n:1;{rpc}MasterRegistry"),
+                "rpc://m:16000,n:1",
+            ),
+            (
+                &format!("hbase.client.bootstrap.servers=s;{rpc}RpcConnectionRegistry"),
+                "rpc://s:16020",
+            ),
+            ("hbase.client.bootstrap.servers=s:1", "rpc://s:1"),
+        ] {
+            assert_eq!(site(&[(FILE_NAME, &xml(pairs))]).unwrap(), format!("hbase+{address}"));
+        }
+    }
+
+    #[test]
+    fn security_settings_count_only_where_they_are_switched_on() {
+        let common = "hbase.zookeeper.quorum=a;hbase.rpc.protection=privacy, Integrity;\
+            hbase.master.kerberos.principal=m/_HOST@R;hbase.rpc.tls.truststore.location=/ca";
+        let flags = |more| {
+            read_files(&[(FILE_NAME, &xml(&format!("{common};{more}")))]).unwrap().settings.flags()
+        };
+        assert_eq!(flags("hbase.security.authentication=simple"), [""; 0]);
+        let mut kerberos = flags("hbase.security.authentication=KERBEROS");
+        kerberos.sort();
+        assert_eq!(
+            kerberos,
+            ["--kerberos=true", "--master-principal=m/_HOST@R", "--protection=integrity"]
+        );
+        assert_eq!(flags("hbase.client.netty.tls.enabled=true"), ["--tls=true", "--tls-ca=/ca"]);
     }
 }

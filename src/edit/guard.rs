@@ -1,17 +1,11 @@
 //! The condition under which a plan is written: that its cells are still as it found them.
 
-use std::time::Duration;
-
 use super::{Change, Effect, Plan, Planner};
-use crate::client::admin::Version;
 use crate::client::filter::{Comparison, Node, Operator, Part, RowTest};
-use crate::client::{Condition, Filter};
+use crate::client::{Condition, Feature, Filter};
 
 /// The server tests each cell against each of them while it holds the row's lock.
 const MAX_GUARDED: usize = 100;
-/// An older server would ignore a condition on several columns.
-const CHECKS_MANY: Version = Version([2, 4, 0]);
-const VERSION_DEADLINE: Duration = Duration::from_secs(2);
 
 impl Planner<'_> {
     pub async fn guard(&mut self, mut plan: Plan) -> Plan {
@@ -39,8 +33,7 @@ impl Planner<'_> {
 
     async fn checks_many(&mut self) -> bool {
         if self.checks_many.is_none() {
-            let version = self.client.with_deadline(VERSION_DEADLINE).hbase_version().await;
-            self.checks_many = Some(version.is_ok_and(|version| version >= CHECKS_MANY));
+            self.checks_many = Some(self.client.has(Feature::FILTER_CONDITION).await == Some(true));
         }
         self.checks_many == Some(true)
     }

@@ -142,7 +142,7 @@ fn by_rates(server: &Server, now: Moment) -> (Vec<Target>, bool) {
         let table = server.region(region)?.region.table().clone();
         Some(Target { table, region, share: (rate.examined() / total.examined()) as f32 })
     });
-    (targets.collect(), total.filtered > total.reads)
+    (targets.collect(), total.filtered > Some(total.reads))
 }
 
 fn attribute(mut call: RunningCall, openings: &Openings, guess: &(Vec<Target>, bool)) -> Blamed {

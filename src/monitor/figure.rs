@@ -98,9 +98,9 @@ figures! { s, now;
     Scans "handlers running scans" Count running(s, now, Kind::is_scan);
     Writers "handlers running writes" Count running(s, now, |kind| kind == Kind::Write);
     LongestCall "longest running call" Millis longest_call(s, now);
-    Reads "rows read" PerSecond rows(s, now, |rate| rate.reads);
+    Reads "rows read" PerSecond rows(s, now, |rate| Some(rate.reads));
     Filtered "rows dropped by filters" PerSecond rows(s, now, |rate| rate.filtered);
-    Writes "rows written" PerSecond rows(s, now, |rate| rate.writes);
+    Writes "rows written" PerSecond rows(s, now, |rate| Some(rate.writes));
     HottestRegion "rows of the hottest region" PerSecond hottest_region(s, now);
     Syncs "WAL syncs" PerSecond s.vitals.per_second(Gauge::Syncs);
     MeanSync "WAL sync, mean" Millis number(s.vitals.get(Gauge::MeanSync));
@@ -168,10 +168,10 @@ fn longest_call(server: &Server, now: Moment) -> Found {
     Some(calls.map(|_| longest.unwrap_or(0) as f64))
 }
 
-fn rows(server: &Server, now: Moment, part: fn(Rate) -> f32) -> Found {
+fn rows(server: &Server, now: Moment, part: fn(Rate) -> Option<f32>) -> Found {
     let rates = server.rates(now)?;
-    let total = rates.value.total?;
-    Some(rates.map(|_| part(total).into()))
+    let part = part(rates.value.total?)?;
+    Some(rates.map(|_| part.into()))
 }
 
 fn hottest_region(server: &Server, now: Moment) -> Found {

@@ -29,7 +29,7 @@ pub use queues::{Lane, Pool, PoolKind, Queues, Reading, Wait};
 pub use region::{RegionView, overlapping};
 pub use sample::{Fact, Sample, ServerFact};
 pub use server::Server;
-pub use sources::{Interest, Sampler, Settings};
+pub use sources::{Interest, Sampler, Settings, survey};
 
 #[cfg(test)]
 pub mod scenario;

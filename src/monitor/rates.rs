@@ -11,19 +11,23 @@ use crate::client::admin::Counts;
 pub struct Rate {
     pub reads: f32,
     /// Read, and then dropped by a filter.
-    pub filtered: f32,
+    pub filtered: Option<f32>,
     pub writes: f32,
 }
 
 impl Rate {
+    /// Of a server with no regions.
+    pub const IDLE: Self = Self { reads: 0.0, filtered: Some(0.0), writes: 0.0 };
+
     fn between(earlier: Counts, later: Counts, millis: u64) -> Option<Self> {
-        let rate = |of: fn(Counts) -> u64| {
-            Some(of(later).checked_sub(of(earlier))? as f32 * 1000.0 / millis as f32)
-        };
+        let rate = |from, to: u64| Some(to.checked_sub(from)? as f32 * 1000.0 / millis as f32);
         Some(Self {
-            reads: rate(|counts| counts.reads)?,
-            filtered: rate(|counts| counts.filtered)?,
-            writes: rate(|counts| counts.writes)?,
+            reads: rate(earlier.reads, later.reads)?,
+            filtered: match earlier.filtered.zip(later.filtered) {
+                Some((from, to)) => Some(rate(from, to)?),
+                None => None,
+            },
+            writes: rate(earlier.writes, later.writes)?,
         })
     }
 
@@ -34,7 +38,7 @@ impl Rate {
 
     /// A row that a filter drops costs as much as one that it keeps.
     pub fn examined(self) -> f64 {
-        f64::from(self.reads + self.filtered)
+        f64::from(self.reads + self.filtered.unwrap_or(0.0))
     }
 
     pub fn load(self) -> f64 {
@@ -48,7 +52,7 @@ impl Add for Rate {
     fn add(self, other: Self) -> Self {
         Self {
             reads: self.reads + other.reads,
-            filtered: self.filtered + other.filtered,
+            filtered: self.filtered.into_iter().chain(other.filtered).reduce(Add::add),
             writes: self.writes + other.writes,
         }
     }
@@ -86,7 +90,7 @@ impl<K: Clone + Eq + Ord + Hash> Meter<K> {
         self.counters = Arc::new(counters.collect());
         let is_idle = self.counters.is_empty() && millis.is_some();
         self.total = self.rates().map(|(_, rate)| rate).reduce(Add::add);
-        self.total = self.total.or(is_idle.then(Rate::default));
+        self.total = self.total.or(is_idle.then_some(Rate::IDLE));
         let hottest =
             self.rates().max_by(|a, b| a.1.load().total_cmp(&b.1.load()).then(a.0.cmp(b.0)));
         self.hottest = hottest.map(|(key, rate)| (key.clone(), rate));

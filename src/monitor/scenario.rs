@@ -129,7 +129,7 @@ impl Scenario {
             self.now = self.now + Duration::from_secs(1);
             for (count, rate) in self.counts.iter_mut().zip(self.rates) {
                 count.reads += rate.reads;
-                count.filtered += rate.filtered;
+                *count.filtered.get_or_insert(0) += rate.filtered.unwrap_or(0);
                 count.writes += rate.writes;
             }
             self.send(Fact::Catalog(Ok(Arc::new(vec![self.table()]))));

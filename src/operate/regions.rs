@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{Error, Key, Plan, refuse_system};
 use crate::client::admin::{RegionEntry, RegionKey};
-use crate::client::{Client, Region, ServerAddress, TableName};
+use crate::client::{self, Client, Region, ServerAddress, TableName};
 use crate::lens::{key_range, readable};
 
 /// For `hbase:meta` to show what the master has said is done.
@@ -76,9 +76,11 @@ pub async fn plan_move(client: &Client, name: &str, server: Option<String>) -> R
     if to == Some(&from) {
         return Err(Error::NotDone(format!("{} is on {from} already", title(&region))));
     }
-    if let Some(to) = to
-        && client.draining_servers().await?.contains(to)
-    {
+    let draining = match client.draining_servers().await {
+        Err(client::Error::Unsupported { .. }) => Vec::new(),
+        draining => draining?,
+    };
+    if let Some(to) = to.filter(|to| draining.contains(to)) {
         return Err(Error::NotDone(format!("{to} is drained: `undrain` it first")));
     }
     let whither = to.map_or("a server that the master chooses".into(), ToString::to_string);

@@ -132,9 +132,10 @@ pub async fn plan_balancer(client: &Client, action: BalancerAction) -> Result<Pl
     Ok(Plan::new(format!("Switch the balancer {}", word(on)), facts, async move |job| {
         job.client.set_balancer(on).await?;
         match job.client.cluster_status().await?.is_balancer_on {
-            Some(now) if now != on => {
-                Err(Error::NotDone(format!("the balancer is still {}", word(now))))
-            }
+            Some(now) if now != on => Err(Error::NotDone(format!(
+                "the balancer is still {}: that is all that the master tells a user who lacks the ADMIN permission",
+                word(now)
+            ))),
             _ => Ok(format!("The balancer is {}", word(on))),
         }
     }))

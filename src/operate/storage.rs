@@ -8,11 +8,13 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use super::regions::{find, home, region_key, title};
 use super::{Error, Job, Plan};
 use crate::client::admin::{RegionEntry, RegionKey, RegionLoad};
-use crate::client::{Client, Region};
+use crate::client::{self, Client, Region};
 use crate::lens::units::{counted, size};
 
 const AT_ONCE: usize = 4;
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// HBase 1 gives loads only through the master, to which servers report every three seconds.
+const REPORT_DELAY: Duration = Duration::from_secs(4);
 
 /// A table or one region, with the servers' own figures.
 pub struct Stock {
@@ -34,8 +36,14 @@ impl Stock {
             let (client, table) = (client.clone(), table.clone());
             async move { client.region_loads(&server, table.as_ref()).await }
         };
-        let answers: Vec<_> =
-            stream::iter(servers).map(ask).buffer_unordered(AT_ONCE).try_collect().await?;
+        let answers = stream::iter(servers).map(ask).buffer_unordered(AT_ONCE).try_collect().await;
+        let answers: Vec<_> = match answers {
+            Err(client::Error::Unsupported { .. }) => {
+                tokio::time::sleep(REPORT_DELAY).await;
+                client.cluster_status().await?.servers.into_iter().map(|own| own.regions).collect()
+            }
+            answers => answers?,
+        };
         let loads = answers.iter().flat_map(|loads| loads.iter().map(|(&key, &load)| (key, load)));
         Ok(Self { name, regions, loads: loads.collect() })
     }

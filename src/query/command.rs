@@ -80,8 +80,8 @@ impl Query {
         self.stored_ranges().iter().map(command).collect::<Vec<_>>().join("\n")
     }
 
-    /// `cluster` is what `-c` takes.
-    pub fn spyhop_commands(&self, cluster: &str) -> String {
+    /// `cluster` is `-c` and the other flags that reach it.
+    pub fn spyhop_commands(&self, cluster: &[String]) -> String {
         let command = |keys: &KeyRange| {
             let ([start, stop], filter) = self.bounds(keys);
             let mut options =
@@ -94,8 +94,8 @@ impl Query {
             options.extend(self.time.iter().map(|time| ("time-range", format!("{time:?}"))));
             options.extend(self.versions.map(|count| ("versions", count.to_string())));
             options.extend(self.limit.map(|count| ("limit", count.to_string())));
-            let mut words =
-                ["spyhop", "-c", cluster, "scan", self.table.as_str()].map(posix).to_vec();
+            let words = ["spyhop"].into_iter().chain(cluster.iter().map(String::as_str));
+            let mut words: Vec<_> = words.chain(["scan", self.table.as_str()]).map(posix).collect();
             let given = options.into_iter().filter(|(_, value)| !value.is_empty());
             words.extend(given.map(|(name, value)| format!("--{name}={}", posix(&value))));
             words.extend(self.is_reversed.then(|| "--reversed".into()));

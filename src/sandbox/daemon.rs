@@ -3,14 +3,14 @@
 use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use super::{Error, Progress, Report};
+use super::{Error, Progress, Recipe, Report};
 
-/// Holds the daemon's process id and, once it serves, the cluster's address.
+/// Holds the daemon's process id and, once it serves, the cluster's address and recipe.
 pub struct Record(File);
 
 enum Found {
@@ -18,7 +18,7 @@ enum Found {
     /// The lock proves that the process is still ours, whatever ids have been reused.
     Held {
         process: Option<u32>,
-        address: Option<String>,
+        serves: Option<(String, String)>,
     },
 }
 
@@ -32,7 +32,8 @@ fn look(state: &Path) -> io::Result<Found> {
             let text = io::read_to_string(file)?;
             let mut lines = text.lines();
             let process = lines.next().and_then(|id| id.parse().ok());
-            Ok(Found::Held { process, address: lines.next().map(String::from) })
+            let serves = lines.next().map(String::from).zip(lines.next().map(String::from));
+            Ok(Found::Held { process, serves })
         }
     }
 }
@@ -53,8 +54,8 @@ impl Record {
         Ok(record)
     }
 
-    pub fn announce(&mut self, address: &str) -> io::Result<()> {
-        writeln!(self.0, "{address}")?;
+    pub fn announce(&mut self, address: &str, recipe: &Recipe) -> io::Result<()> {
+        self.0.write_all(format!("{address}\n{recipe}\n").as_bytes())?;
         tell("ready", address);
         Ok(())
     }
@@ -78,13 +79,23 @@ pub fn report_failure(error: &Error) {
     tell("failed", &error.to_string());
 }
 
-/// Runs this program with `arguments` as the daemon, unless there is one, and gives the address.
-pub async fn up(state: &Path, arguments: &[&str], report: Report<'_>) -> Result<String, Error> {
-    if let Found::Held { address, .. } = look(state)? {
-        return address.ok_or_else(already_starting);
+/// Runs `command` as the daemon, unless there is one, and gives the address.
+pub async fn up(
+    state: &Path,
+    command: Command,
+    recipe: &Recipe,
+    report: Report<'_>,
+) -> Result<String, Error> {
+    if let Found::Held { serves, .. } = look(state)? {
+        return match serves.ok_or_else(already_starting)? {
+            (address, running) if running == recipe.to_string() => Ok(address),
+            (_, running) => Err(Error::Daemon(format!(
+                "another kind of sandbox is running ({running}): `spyhop sandbox down` stops it"
+            ))),
+        };
     }
-    let mut command = tokio::process::Command::new(std::env::current_exe()?);
-    command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    let mut command = tokio::process::Command::from(command);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let output = command.spawn()?.stdout.ok_or(io::Error::from(io::ErrorKind::BrokenPipe))?;
     let mut lines = BufReader::new(output).lines();
     while let Some(line) = lines.next_line().await? {

@@ -2,17 +2,13 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
 use super::process::Tethered;
-use super::{Error, Progress, Report};
+use super::{Error, Progress, Recipe, Release, Report};
 
-const HBASE_VERSION: &str = "2.6.1-hadoop3";
-/// From 23 on, Hadoop cannot look up the current user.
-const JAVA_VERSIONS: RangeInclusive<u32> = 8..=22;
 const OPENED_PACKAGES: [&str; 8] = [
     "java.lang",
     "java.lang.reflect",
@@ -32,25 +28,19 @@ pub struct Runtime {
 }
 
 impl Runtime {
-    pub async fn prepare(cache: &Path, report: Report<'_>) -> Result<Self, Error> {
-        let java = match std::env::var_os("JAVA_HOME").filter(|home| !home.is_empty()) {
-            Some(home) => std::path::absolute(Path::new(&home).join("bin/java"))?,
-            None => "java".into(),
-        };
-        let failed = |cause: String| Error::Java(format!("`{}` {cause}", java.display()));
-        let output = Command::new(&java).arg("-version").output();
-        let output = output.map_err(|error| failed(format!("cannot be run: {}", error.kind())))?;
-        let java_version = match major_version(&String::from_utf8_lossy(&output.stderr)) {
-            Some(version) if JAVA_VERSIONS.contains(&version) => version,
-            Some(version) => return Err(failed(format!("is Java {version}"))),
-            None => return Err(failed("does not report a version".into())),
-        };
-        let home = std::path::absolute(cache.join(format!("hbase-{HBASE_VERSION}")))?;
-        Ok(Self { jars: fetch_jars(&home, report).await?, java, java_version })
+    pub async fn prepare(
+        cache: &Path,
+        release: Release,
+        report: Report<'_>,
+    ) -> Result<Self, Error> {
+        let (java, java_version) = find_java(release)?;
+        let home =
+            std::path::absolute(cache.join(format!("hbase-{}", release.artifact_version())))?;
+        Ok(Self { jars: fetch_jars(&home, release, report).await?, java, java_version })
     }
 
     /// `java` with its flags and class path, for a cluster whose files are in `folder`.
-    pub fn command(&self, folder: &Path) -> io::Result<Command> {
+    pub fn command(&self, folder: &Path, recipe: &Recipe) -> io::Result<Command> {
         let mut command = Command::new(&self.java);
         // Five JVMs must start quickly and leave a laptop usable.
         command.args(["-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]);
@@ -59,6 +49,14 @@ impl Runtime {
         if self.java_version > 8 {
             let open = |package| format!("--add-opens=java.base/{package}=ALL-UNNAMED");
             command.args(OPENED_PACKAGES.map(open));
+        }
+        if recipe.kerberos.is_some() {
+            command.arg(format!("-Djava.security.krb5.conf={}", recipe.krb5_config().display()));
+            // Keeps the user's own tickets away from the servers.
+            command.env("KRB5CCNAME", folder.join("keys/none"));
+        }
+        if recipe.advertised.is_some() {
+            command.arg(format!("-Djdk.net.hosts.file={}", folder.join("conf/hosts").display()));
         }
         // Hadoop brings older servlet and expression APIs, which break the web pages if they win.
         let mut class_path = vec![folder.join("conf")];
@@ -69,9 +67,29 @@ impl Runtime {
                 class_path.push(jar.path());
             }
         }
-        class_path.push(self.jars.join("*"));
+        class_path.extend([self.jars.join("*"), folder.join("web")]);
         command.arg("-cp").arg(std::env::join_paths(class_path).map_err(io::Error::other)?);
         Ok(command)
+    }
+}
+
+fn find_java(release: Release) -> Result<(PathBuf, u32), Error> {
+    let needs_java_8 = release.java_versions() == (8..=8);
+    let mut homes = ["JAVA8_HOME", "JAVA_HOME"].into_iter().skip(usize::from(!needs_java_8));
+    let java = match homes.find_map(|name| std::env::var_os(name).filter(|home| !home.is_empty())) {
+        Some(home) => std::path::absolute(Path::new(&home).join("bin/java"))?,
+        None => "java".into(),
+    };
+    let failed = |cause: String| {
+        let cause = format!("`{}` {cause}", java.display());
+        if needs_java_8 { Error::Java8(cause, release) } else { Error::Java(cause) }
+    };
+    let output = Command::new(&java).arg("-version").output();
+    let output = output.map_err(|error| failed(format!("cannot be run: {}", error.kind())))?;
+    match major_version(&String::from_utf8_lossy(&output.stderr)) {
+        Some(version) if release.java_versions().contains(&version) => Ok((java, version)),
+        Some(version) => Err(failed(format!("is Java {version}"))),
+        None => Err(failed("does not report a version".into())),
     }
 }
 
@@ -83,7 +101,7 @@ fn major_version(banner: &str) -> Option<u32> {
 }
 
 /// The folder gets its final name only when it is complete.
-async fn fetch_jars(home: &Path, report: Report<'_>) -> Result<PathBuf, Error> {
+async fn fetch_jars(home: &Path, release: Release, report: Report<'_>) -> Result<PathBuf, Error> {
     let jars = home.join("lib");
     if jars.exists() {
         return Ok(jars);
@@ -91,7 +109,7 @@ async fn fetch_jars(home: &Path, report: Report<'_>) -> Result<PathBuf, Error> {
     if Command::new("mvn").arg("--version").output().is_err() {
         return Err(Error::NoMaven);
     }
-    report(Progress::Step(format!("Fetching HBase {HBASE_VERSION} with Maven, once")));
+    report(Progress::Step(format!("Fetching HBase {release} with Maven, once")));
     fs::create_dir_all(home)?;
     let lock = File::create(home.join("lock"))?;
     while let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
@@ -100,17 +118,22 @@ async fn fetch_jars(home: &Path, report: Report<'_>) -> Result<PathBuf, Error> {
     }
     if !jars.exists() {
         let _ = fs::remove_dir_all(home.join("partial"));
-        run_maven(home, report).await?;
+        run_maven(home, release, report).await?;
         fs::rename(home.join("partial"), &jars)?;
     }
     Ok(jars)
 }
 
-async fn run_maven(home: &Path, report: Report<'_>) -> Result<(), Error> {
-    fs::write(home.join("pom.xml"), include_str!("pom.xml"))?;
+async fn run_maven(home: &Path, release: Release, report: Report<'_>) -> Result<(), Error> {
+    let pom = if release == Release::V1_4 {
+        include_str!("pom-1.xml")
+    } else {
+        include_str!("pom-2.xml")
+    };
+    fs::write(home.join("pom.xml"), pom)?;
     let mut command = Command::new("mvn");
     command.args(["--batch-mode", "dependency:copy-dependencies", "-DincludeScope=runtime"]);
-    command.args(["-DoutputDirectory=partial", &format!("-Dhbase={HBASE_VERSION}")]);
+    command.args(["-DoutputDirectory=partial", &format!("-Dhbase={}", release.artifact_version())]);
     let log = home.join("maven.log");
     let mut maven = Tethered::spawn(&command, home, &log)?;
     loop {

@@ -1,9 +1,12 @@
 //! A real HBase on loopback: ZooKeeper, a master and three region servers, one JVM each.
 
+mod certificates;
 pub mod daemon;
 mod data;
 mod java;
+mod kdc;
 mod process;
+mod recipe;
 mod settings;
 pub mod traffic;
 
@@ -13,9 +16,11 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-pub use data::{ORDERS, READINGS, READINGS_KEY, load_sample_data};
+use data::load_sample_data;
+pub use data::{ORDERS, READINGS, READINGS_KEY};
 use java::Runtime;
 use process::{Scratch, Tethered};
+pub use recipe::{Recipe, Release};
 use settings::Ports;
 
 use crate::client::{Access, Client, ClusterAddress, ServerAddress};
@@ -30,6 +35,10 @@ pub enum Error {
          openjdk-17-jdk-headless), or point JAVA_HOME at one"
     )]
     Java(String),
+    #[error("{0}. HBase {1} needs Java 8: point JAVA8_HOME at one")]
+    Java8(String, Release),
+    #[error("`{program}` cannot be run. A sandbox that is secured in this way needs {provider}")]
+    NoProgram { program: String, provider: &'static str },
     #[error(
         "`mvn` was not found. The sandbox fetches HBase with Maven: install it (the package is `maven`)"
     )]
@@ -58,24 +67,26 @@ pub type Report<'a> = &'a (dyn Fn(Progress) + Sync);
 /// The cluster ends when this is dropped, or when this process ends in any way.
 pub struct Sandbox {
     /// By name. Declared before the folder, so that they end before it is removed.
-    jvms: Mutex<Vec<(String, Tethered)>>,
+    processes: Mutex<Vec<(String, Tethered)>>,
     runtime: Runtime,
     ports: Ports,
+    recipe: Recipe,
     folder: Scratch,
+    client_folder: Option<Scratch>,
 }
 
 impl Sandbox {
-    /// Starts an empty cluster. `site` adds to the settings in `hbase-site.xml`.
-    pub async fn start(
-        cache: &Path,
-        site: &[(&str, &str)],
-        report: Report<'_>,
-    ) -> Result<Self, Error> {
-        let runtime = Runtime::prepare(cache, report).await?;
+    /// Starts an empty cluster.
+    pub async fn start(cache: &Path, recipe: &Recipe, report: Report<'_>) -> Result<Self, Error> {
+        let runtime = Runtime::prepare(cache, recipe.release, report).await?;
         report(Progress::Step("Starting ZooKeeper, a master and 3 region servers".into()));
         let (folder, ports) = (Scratch::new()?, Ports::claim()?);
-        settings::write(folder.path(), &ports, site)?;
-        let mut sandbox = Self { jvms: Mutex::default(), runtime, ports, folder };
+        settings::write_for_servers(folder.path(), &ports, recipe)?;
+        let (processes, recipe) = (Mutex::default(), recipe.clone());
+        let mut sandbox = Self { processes, runtime, ports, recipe, folder, client_folder: None };
+        if sandbox.recipe.is_secured() {
+            sandbox.secure()?;
+        }
         sandbox.launch("zookeeper", "zookeeper.HQuorumPeer", &[])?;
         for server in [sandbox.master()].into_iter().chain(sandbox.servers()) {
             sandbox.start_server(&server, &[])?;
@@ -86,27 +97,71 @@ impl Sandbox {
         }
     }
 
+    fn secure(&mut self) -> Result<(), Error> {
+        let (recipe, folder) = (&self.recipe, self.folder.path());
+        self.client_folder = Some(Scratch::at(&recipe.client_folder)?);
+        settings::write_for_clients(&self.ports, recipe)?;
+        if recipe.tls || recipe.https {
+            certificates::issue(folder, recipe)?;
+        }
+        if recipe.kerberos.is_some() {
+            self.processes
+                .lock()
+                .push(("the KDC".into(), kdc::start(folder, self.ports.kdc(), recipe)?));
+        }
+        Ok(())
+    }
+
     pub fn address(&self) -> Result<ClusterAddress, Error> {
-        Ok(format!("hbase+zk://127.0.0.1:{}/hbase", self.ports.zookeeper()).parse()?)
+        let (port, parent) = (self.ports.zookeeper(), self.recipe.znode_parent());
+        Ok(format!("hbase+zk://127.0.0.1:{port}{parent}").parse()?)
+    }
+
+    /// What `-c` takes to reach it.
+    pub fn cluster(&self) -> Result<String, Error> {
+        Ok(match &self.client_folder {
+            Some(folder) => folder.path().display().to_string(),
+            None => self.address()?.to_string(),
+        })
     }
 
     /// A client that may write.
     pub async fn client(&self) -> Result<Client, Error> {
-        Ok(Client::builder(self.address()?).access(Access::ReadWrite).connect().await?)
+        let mut builder = Client::builder(self.address()?).access(Access::ReadWrite);
+        if self.recipe.advertised.is_some() {
+            builder = builder.map_host("*=127.0.0.1".parse()?);
+        }
+        if self.recipe.kerberos.is_some() {
+            builder = builder.kerberos(kdc::admin(&self.recipe));
+        }
+        if self.recipe.tls {
+            builder = builder.tls(certificates::client(&self.recipe));
+        }
+        Ok(builder.connect().await?)
+    }
+
+    /// Loads the sample data, and gives the client that did.
+    pub async fn populate(&self, report: Report<'_>) -> Result<Client, Error> {
+        let client = self.client().await?;
+        load_sample_data(&client, report).await?;
+        if self.recipe.kerberos.is_some() && self.recipe.release > Release::V1_4 {
+            client.grant_reading(kdc::READER, &ORDERS.parse()?).await?;
+        }
+        Ok(client)
     }
 
     pub fn master(&self) -> ServerAddress {
-        ServerAddress::new("localhost", self.ports.master())
+        ServerAddress::new(self.recipe.host(), self.ports.master())
     }
 
     /// Where a second master can be started.
     pub fn backup_master(&self) -> ServerAddress {
-        ServerAddress::new("localhost", self.ports.backup_master())
+        ServerAddress::new(self.recipe.host(), self.ports.backup_master())
     }
 
     pub fn servers(&self) -> Vec<ServerAddress> {
         let ports = (0..REGION_SERVERS).map(|index| self.ports.server(index));
-        ports.map(|port| ServerAddress::new("localhost", port)).collect()
+        ports.map(|port| ServerAddress::new(self.recipe.host(), port)).collect()
     }
 
     /// The folder that holds HBase's jars.
@@ -129,11 +184,11 @@ impl Sandbox {
 
     /// Ends a region server or a master as `kill -9` does.
     pub fn kill_server(&self, server: &ServerAddress) {
-        self.jvms.lock().retain(|(name, _)| *name != self.name(server));
+        self.processes.lock().retain(|(name, _)| *name != self.name(server));
     }
 
     pub fn process_id(&self, server: &ServerAddress) -> Option<u32> {
-        let jvms = self.jvms.lock();
+        let jvms = self.processes.lock();
         jvms.iter().find(|(name, _)| *name == self.name(server)).map(|(_, jvm)| jvm.id())
     }
 
@@ -153,17 +208,17 @@ impl Sandbox {
     }
 
     fn launch(&self, name: &str, class: &str, arguments: &[String]) -> Result<(), Error> {
-        let mut command = self.runtime.command(self.folder.path())?;
+        let mut command = self.runtime.command(self.folder.path(), &self.recipe)?;
         command.arg(format!("org.apache.hadoop.hbase.{class}")).args(arguments);
         let jvm = Tethered::spawn(&command, self.folder.path(), &self.log(name))?;
-        self.jvms.lock().push((name.into(), jvm));
+        self.processes.lock().push((name.into(), jvm));
         Ok(())
     }
 
     async fn wait_until_serving(&self, report: Report<'_>) -> Result<(), String> {
         let started = Instant::now();
         while started.elapsed() < START_DEADLINE {
-            for (name, jvm) in self.jvms.lock().iter_mut() {
+            for (name, jvm) in self.processes.lock().iter_mut() {
                 if let Some(status) = jvm.exit_status() {
                     return Err(format!("{name} stopped ({status})"));
                 }

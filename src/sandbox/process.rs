@@ -8,6 +8,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
+use super::Error;
+
 /// The program takes over the shell's process id; `kill 0` reaches the whole group.
 const TETHER: &str = r#"exec 3<&0; (read -r _ <&3; kill -s KILL 0) & exec "$@" </dev/null 3<&-"#;
 /// A line means "keep it". The pause lets the JVMs die first.
@@ -23,6 +25,19 @@ fn shell(script: &str) -> Command {
     shell
 }
 
+/// Runs a short program to its end. `provider` is what to install if it is missing.
+pub fn run(command: &mut Command, provider: &'static str) -> Result<(), Error> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    match command.stdin(Stdio::null()).output() {
+        Ok(output) if output.status.success() => Ok(()),
+        Ok(output) => {
+            let complaint = String::from_utf8_lossy(&output.stderr);
+            Err(io::Error::other(format!("`{program}` failed: {}", complaint.trim())).into())
+        }
+        Err(_) => Err(Error::NoProgram { program, provider }),
+    }
+}
+
 pub struct Tethered(Child);
 
 impl Tethered {
@@ -30,6 +45,7 @@ impl Tethered {
         let log = File::create(log)?;
         let mut shell = shell(TETHER);
         shell.arg(command.get_program()).args(command.get_args()).current_dir(folder);
+        shell.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
         shell.stdout(log.try_clone()?).stderr(log).spawn().map(Self)
     }
 
@@ -49,6 +65,13 @@ impl Drop for Tethered {
     }
 }
 
+fn private_folder<'a>() -> tempfile::Builder<'a, 'a> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder
+}
+
 pub struct Scratch {
     folder: tempfile::TempDir,
     janitor: Child,
@@ -56,7 +79,19 @@ pub struct Scratch {
 
 impl Scratch {
     pub fn new() -> io::Result<Self> {
-        let folder = tempfile::Builder::new().prefix("spyhop-sandbox-").tempdir()?;
+        let folder = private_folder().prefix("spyhop-sandbox-").tempdir()?;
+        Self::guarding(folder)
+    }
+
+    /// In place of whatever is there. Only its owner can look inside.
+    pub fn at(path: &Path) -> io::Result<Self> {
+        let _ = std::fs::remove_dir_all(path);
+        let (parent, name) =
+            path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+        Self::guarding(private_folder().prefix(name).rand_bytes(0).tempdir_in(parent)?)
+    }
+
+    fn guarding(folder: tempfile::TempDir) -> io::Result<Self> {
         Ok(Self { janitor: shell(JANITOR).arg(folder.path()).spawn()?, folder })
     }
 

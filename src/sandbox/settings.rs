@@ -4,7 +4,9 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
 use std::{fs, io};
 
-use super::REGION_SERVERS;
+use super::{REGION_SERVERS, Recipe, certificates, kdc};
+
+pub type Site = Vec<(&'static str, String)>;
 
 const LOGGING: &str = "\
 log4j.rootLogger=INFO,out
@@ -30,7 +32,9 @@ impl Ports {
             let ports = Self { base, _claim: bind(base + 99).ok()? };
             let rpc = (0..REGION_SERVERS).map(|index| ports.server(index));
             let rpc = rpc.chain([ports.master(), ports.backup_master()]);
-            let mut all = rpc.flat_map(|port| [port, Self::web(port)]).chain([ports.zookeeper()]);
+            let mut all = rpc
+                .flat_map(|port| [port, Self::web(port)])
+                .chain([ports.zookeeper(), ports.kdc()]);
             all.all(|port| bind(port).is_ok()).then_some(ports)
         });
         free.ok_or_else(|| io::Error::other("no block of ports from 20000 to 32000 is free"))
@@ -52,34 +56,81 @@ impl Ports {
         self.base + 81
     }
 
+    pub fn kdc(&self) -> u16 {
+        self.base + 88
+    }
+
     pub fn web(rpc_port: u16) -> u16 {
         rpc_port + 10
     }
 }
 
-pub fn write(folder: &Path, ports: &Ports, extra: &[(&str, &str)]) -> io::Result<()> {
+fn xml<'a>(settings: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let properties = settings.into_iter().map(|(name, value)| {
+        let [name, value] =
+            [name, value].map(|text| text.replace('&', "&amp;").replace('<', "&lt;"));
+        format!("  <property><name>{name}</name><value>{value}</value></property>\n")
+    });
+    format!("<configuration>\n{}</configuration>\n", properties.collect::<String>())
+}
+
+fn pairs(site: &Site) -> impl Iterator<Item = (&str, &str)> {
+    site.iter().map(|(name, value)| (*name, value.as_str()))
+}
+
+/// What servers and clients must agree on.
+fn shared(ports: &Ports, recipe: &Recipe) -> Site {
+    let mut site = vec![
+        ("hbase.zookeeper.quorum", "127.0.0.1".into()),
+        ("hbase.zookeeper.property.clientPort", ports.zookeeper().to_string()),
+        ("zookeeper.znode.parent", recipe.znode_parent().into()),
+    ];
+    site.extend(recipe.kerberos.into_iter().flat_map(kdc::shared_settings));
+    site
+}
+
+pub fn write_for_clients(ports: &Ports, recipe: &Recipe) -> io::Result<()> {
+    let mut site = shared(ports, recipe);
+    if recipe.tls {
+        site.extend(certificates::rpc_settings(&recipe.client_folder, "client"));
+    }
+    site.push(("hbase.ssl.enabled", recipe.https.to_string()));
+    fs::write(recipe.client_folder.join("hbase-site.xml"), xml(pairs(&site)))
+}
+
+pub fn write_for_servers(folder: &Path, ports: &Ports, recipe: &Recipe) -> io::Result<()> {
+    // Newer jars leave the web folders out. Empty ones serve all but the JSP pages.
+    let web = ["master", "regionserver", "static"].map(|name| format!("web/hbase-webapps/{name}"));
+    for name in web.iter().map(String::as_str).chain(["conf", "keys", "logs", "tmp"]) {
+        fs::create_dir_all(folder.join(name))?;
+    }
     let path = |name| folder.join(name).display().to_string();
-    let chosen = [
+    let mut chosen = shared(ports, recipe);
+    chosen.extend([
         ("hbase.rootdir", format!("file://{}", path("data"))),
         ("hbase.tmp.dir", path("tmp")),
         ("hbase.zookeeper.property.dataDir", path("zookeeper")),
-        ("hbase.zookeeper.property.clientPort", ports.zookeeper().to_string()),
-    ];
+        ("hbase.master.hostname", recipe.host().into()),
+        ("hbase.regionserver.hostname", recipe.host().into()),
+    ]);
+    chosen.extend(certificates::server_settings(folder, recipe));
+    if recipe.kerberos.is_some() {
+        chosen.extend(kdc::server_settings(folder, recipe));
+        // Hadoop's login code reads this from no other file.
+        let core = xml([("hadoop.security.authentication", "kerberos")]);
+        fs::write(folder.join("conf/core-site.xml"), core)?;
+    }
     let fixed = include_str!("site.properties").lines().filter(|line| !line.starts_with('#'));
     let settings = (fixed.filter_map(|line| line.split_once('=')))
-        .chain(chosen.iter().map(|(name, value)| (*name, value.as_str())))
-        .chain(extra.iter().copied());
-    let properties = settings.map(|(name, value)| {
-        let value = value.replace('&', "&amp;").replace('<', "&lt;");
-        format!("  <property><name>{name}</name><value>{value}</value></property>\n")
-    });
-    let site = format!("<configuration>\n{}</configuration>\n", properties.collect::<String>());
-
-    for name in ["conf", "logs", "tmp"] {
-        fs::create_dir(folder.join(name))?;
-    }
-    fs::write(folder.join("conf/hbase-site.xml"), site)?;
+        .chain(pairs(&chosen))
+        .chain(recipe.site.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+    fs::write(folder.join("conf/hbase-site.xml"), xml(settings))?;
     fs::write(folder.join("conf/log4j.properties"), LOGGING)?;
+    let own_name = whoami::fallible::hostname()?;
+    fs::write(
+        folder.join("conf/hosts"),
+        format!("127.0.0.1 {} localhost {own_name}\n", recipe.host()),
+    )?;
     // As HBase ships it, so that /jmx is as stale here as in production.
     fs::write(folder.join("conf/hadoop-metrics2-hbase.properties"), "*.period=10\n")
 }

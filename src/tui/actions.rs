@@ -26,6 +26,7 @@ pub enum Scope {
     Prompt,
     Query,
     Finder,
+    Form,
     Editor,
     Confirmation,
     Leaving,
@@ -41,7 +42,7 @@ pub const HOME: &[Scope] = PANES.split_at(4).0;
 const WINDOWS: &[Scope] = LISTS.split_at(PANES.len()).1;
 /// Those that show the cluster at a time.
 const MONITORS: &[Scope] = LISTS.split_at(PANES.len() + 2).0;
-const LISTS: &[Scope] = ALL.split_at(ALL.len() - 7).0;
+const LISTS: &[Scope] = ALL.split_at(ALL.len() - 8).0;
 const CELLS: &[Scope] = &[Rows, Inspector];
 const VALUES: &[Scope] = &[Rows, Inspector, History, Viewer];
 const EDITING: &[Scope] = &[Tables, Rows, Inspector, History];
@@ -65,6 +66,7 @@ const ALL: &[Scope] = &[
     Prompt,
     Query,
     Finder,
+    Form,
     Editor,
     Confirmation,
     Leaving,
@@ -163,7 +165,7 @@ actions! {
     Copy "copy" &[Tables, Regions, Rows, Queues, Top, Inspector], "y", "copy", "copy its name or key";
     CopyValue "copy_value" VALUES, "Y", "", "copy the value";
 
-    Submit "submit" &[Prompt, Query, Finder, Stake], "enter", "go", "accept what was typed";
+    Submit "submit" &[Prompt, Query, Finder, Form, Stake], "enter", "go", "accept what was typed";
     Complete "complete" &[Prompt, Query], "tab", "complete", "complete a name";
     Earlier "earlier" &[Query, Finder], "up", "", "the earlier query, or the line above";
     Later "later" &[Query, Finder], "down", "", "the later query, or the line below";
@@ -225,26 +227,29 @@ pub struct Keymap {
 }
 
 impl Keymap {
-    /// `remapped` replaces the keys of the actions that it names.
-    pub fn new(remapped: &BTreeMap<String, Vec<String>>) -> Result<Self, String> {
+    /// `remapped` replaces the keys of the actions that it names. A mistake comes with its action.
+    pub fn new(remapped: &BTreeMap<String, Vec<String>>) -> Result<Self, (String, String)> {
         let is_known = |name: &&String| BINDINGS.iter().any(|binding| binding.name == *name);
         if let Some(name) = remapped.keys().find(|name| !is_known(name)) {
-            return Err(format!("`{name}` is not an action"));
+            return Err((name.clone(), format!("`{name}` is not an action")));
         }
         let mut keymap = Self { actions: HashMap::new(), keys: HashMap::new() };
         for binding in BINDINGS {
             let keys: Vec<Key> = match remapped.get(binding.name) {
                 Some(keys) => keys.iter().map(|key| key.parse()).collect::<Result<_, _>>(),
                 None => binding.default_keys.split(' ').map(str::parse).collect(),
-            }?;
+            }
+            .map_err(|cause| (binding.name.into(), cause))?;
             for (&scope, &key) in
                 binding.scopes.iter().flat_map(|s| keys.iter().map(move |k| (s, k)))
             {
                 let other = keymap.actions.insert((scope, key), binding);
                 if let Some(other) = other.filter(|other| other.action != binding.action) {
-                    return Err(format!(
-                        "{key} would mean both `{}` and `{}`",
-                        other.name, binding.name
+                    let [first, second] = [other.name, binding.name];
+                    let moved = if remapped.contains_key(second) { second } else { first };
+                    return Err((
+                        moved.into(),
+                        format!("{key} would mean both `{first}` and `{second}`"),
                     ));
                 }
             }
@@ -272,7 +277,7 @@ mod tests {
     use super::*;
 
     fn remap(name: &str, key: &str) -> Result<Keymap, String> {
-        Keymap::new(&[(name.into(), vec![key.into()])].into())
+        Keymap::new(&[(name.into(), vec![key.into()])].into()).map_err(|(_, cause)| cause)
     }
 
     #[test]

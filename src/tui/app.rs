@@ -12,7 +12,8 @@ use super::context::{Component, Context, Effect, Request, Tone, Typing};
 use super::job::{Reply, Slot};
 use super::operations::Operations;
 use super::overlays::{
-    Charts, Evidence, Finder, Help, JournalList, Leaving, Prompt, Proposal, Review, Snapshots,
+    Charts, Checkup, Contexts, Evidence, Finder, Help, JournalList, Leaving, Prompt, Proposal,
+    Review, Snapshots, Welcome,
 };
 use super::panes;
 use super::timeline::Timeline;
@@ -264,7 +265,7 @@ impl App {
             Command::Quit => self.cx().effect(Effect::Quit),
             Command::Type(text) => {
                 let prompt = Prompt::new("Command", text, command::parse)
-                    .completing(command::suggestions(&self.cluster));
+                    .completing(command::suggestions(&self.cluster, &self.setup.config));
                 self.cx().open(prompt);
             }
             Command::Cancel => match self.operations.cancel_reading() {
@@ -297,7 +298,32 @@ impl App {
             Command::Seek(target) => self.timeline.seek(*target, &mut context!(self)),
             Command::ShowEvidence(server) => self.cx().open(Evidence::new(server.clone())),
             Command::ShowCharts(server) => self.cx().open(Charts::new(server.clone())),
+            Command::SwitchTo(_) | Command::Connect if self.operations.is_running() => {
+                self.cx().complain("Work is under way on this cluster: wait for it, or :cancel");
+            }
+            Command::SwitchTo(_) | Command::Connect if !self.drafts.is_empty() => {
+                let review = self.setup.keymap.key(Action::ReviewEdits);
+                self.cx().complain(format!(
+                    "Edits are staged for this cluster: {review} commits or drops them"
+                ));
+            }
+            Command::SwitchTo(name) => Contexts::open(name.as_deref(), &mut self.cx()),
+            Command::Connect => {
+                let is_first_run = self.setup.target.is_none() && !self.is_replay;
+                self.cx().open(Welcome::new(is_first_run));
+            }
+            Command::AddContext(name, context) => {
+                self.setup.config.contexts.insert(name.clone(), *context.clone());
+            }
+            Command::Doctor if !self.is_replay => {
+                self.setup
+                    .target
+                    .clone()
+                    .into_iter()
+                    .for_each(|own| Checkup::open(own, &mut self.cx()));
+            }
             Command::Unlock
+            | Command::Doctor
             | Command::Operate(_)
             | Command::ListSnapshots
             | Command::ListJournal

@@ -11,7 +11,8 @@ use super::actions::{Action, BINDINGS, HOME, PANES, Scope};
 use super::app::{App, Notice};
 use super::context::{Tone, View};
 use super::widgets::{put, put_ends, wrap};
-use crate::client::Access;
+use crate::client::{Access, Error};
+use crate::config::Target;
 use crate::lens::units::{age, counted};
 use crate::monitor::{Cluster, Server};
 
@@ -54,8 +55,12 @@ impl App {
         lines.extend(footer(self.notice.as_ref(), scope, width, &view));
         let heights = [Length(2), Fill(1), Length((lines.len() as u16).min(area.height / 2))];
         let [top, body, bottom] = Layout::vertical(heights).areas(area);
-        header(top, buffer, self.access, &view);
-        put(buffer, top, 1, tabs(self.place.pane, width, &view));
+        if self.setup.target.is_none() && self.setup.flags.is_some() {
+            put(buffer, top, 0, Span::styled(" spyhop", view.theme.focus));
+        } else {
+            header(top, buffer, self.access, self.setup.target.as_ref(), &view);
+            put(buffer, top, 1, tabs(self.place.pane, width, &view));
+        }
         lines.into_iter().enumerate().for_each(|(row, line)| put(buffer, bottom, row, line));
 
         let areas = if shows_all {
@@ -87,7 +92,7 @@ fn home(area: Rect, cluster: &Cluster) -> [Rect; 4] {
     [tables, regions, rows, queues]
 }
 
-fn header(area: Rect, buffer: &mut Buffer, access: Access, view: &View) {
+fn header(area: Rect, buffer: &mut Buffer, access: Access, target: Option<&Target>, view: &View) {
     let (cluster, theme) = (view.cluster, view.theme);
     let lock = match access {
         _ if view.is_replay => Span::styled("recording", theme.locked),
@@ -95,8 +100,14 @@ fn header(area: Rect, buffer: &mut Buffer, access: Access, view: &View) {
         _ => Span::styled("read-only", theme.locked),
     };
     let name = super::widgets::cut(view.cluster_name, usize::from(area.width) / 4);
-    let mut parts =
-        vec![Span::styled("spyhop", theme.focus), Span::styled(name, theme.heading), lock];
+    let name = match target.filter(|target| target.settings.colour.is_some()) {
+        Some(target) => Span::styled(format!(" {name} "), theme.of_cluster(&target.settings)),
+        None => Span::styled(name, theme.heading),
+    };
+    let mut parts = vec![Span::styled("spyhop", theme.focus), name, lock];
+    if target.is_some_and(Target::is_unverified) {
+        parts.push(Span::styled("TLS UNVERIFIED", theme.danger));
+    }
     if !view.drafts.is_empty() {
         parts.push(Span::styled(
             format!("{} staged", counted(view.drafts.len(), "row")),
@@ -122,13 +133,18 @@ fn alerts(view: &View) -> Vec<String> {
     let cluster = view.cluster;
     let count = |test: fn(&Server) -> bool| cluster.servers.values().filter(|s| test(s)).count();
     let mut alerts = Vec::new();
-    for (source, is_failing, since) in [
-        ("master", cluster.status.failure.is_some(), cluster.status.age(cluster.now)),
-        ("hbase:meta", cluster.catalog.failure.is_some(), cluster.catalog.age(cluster.now)),
+    for (source, failure, since) in [
+        ("master", &cluster.status.failure, cluster.status.age(cluster.now)),
+        ("hbase:meta", &cluster.catalog.failure, cluster.catalog.age(cluster.now)),
     ] {
         let since = since.map_or(String::new(), |since| format!(" for {}", age(since)));
-        alerts.extend(is_failing.then(|| format!("no answer from {source}{since}")));
+        alerts.extend(failure.as_ref().map(|failure| match failure.root() {
+            Error::NoTicket { .. } => "no Kerberos ticket: run kinit".into(),
+            failure if failure.is_refusal() => "not let in: see :doctor".into(),
+            _ => format!("no answer from {source}{since}"),
+        }));
     }
+    alerts.dedup();
     let live = cluster.processes().filter(|(_, server)| !server.is_stale());
     let mut verdicts =
         live.filter_map(|(_, server)| Some((&server.label, server.judge.verdict()?)));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::actions::Scope;
 use super::timeline::Target;
 use crate::client::{Region, ServerAddress, TableName};
-use crate::config::LensChoice;
+use crate::config::{self, Config, LensChoice};
 use crate::edit::Draft;
 use crate::lens::{Column, Layout, Lens};
 use crate::monitor::Cluster;
@@ -75,6 +75,12 @@ pub enum Command {
     RowsChanged(Vec<(TableName, Vec<u8>)>),
     /// This table was emptied, dropped or taken offline, or may have been.
     TableChanged(TableName),
+    /// Lists the contexts, and with a name switches to it.
+    SwitchTo(Option<String>),
+    /// Asks for a cluster's address.
+    Connect,
+    AddContext(String, Box<config::Context>),
+    Doctor,
     Unlock,
     Lock,
     Help,
@@ -131,6 +137,11 @@ pub const TYPED: &[(&str, &str, Parser)] = &[
     ("undo", "the journal, to undo a commit", |_| Ok(Command::ListJournal)),
     ("caching N", "rows per page and call", caching),
     ("batch N", "cells per piece of a row; 0 is off", batch),
+    ("ctx NAME", "switch to another cluster", |name| {
+        Ok(Command::SwitchTo(Some(name.trim().to_owned()).filter(|name| !name.is_empty())))
+    }),
+    ("connect", "add a cluster", |_| Ok(Command::Connect)),
+    ("doctor", "test each hop and source", |_| Ok(Command::Doctor)),
     ("write", "unlock for writing", |_| Ok(Command::Unlock)),
     ("lock", "make read-only again", |_| Ok(Command::Lock)),
     ("help", "keys and commands", |_| Ok(Command::Help)),
@@ -159,7 +170,7 @@ pub fn parse(line: &str) -> Result<Command, String> {
 }
 
 /// Whole lines that could be typed.
-pub fn suggestions(cluster: &Cluster) -> Vec<String> {
+pub fn suggestions(cluster: &Cluster, config: &Config) -> Vec<String> {
     let commands = TYPED
         .iter()
         .map(|&(usage, ..)| usage[..usage.len().min(name_of(usage).len() + 1)].to_owned());
@@ -168,7 +179,8 @@ pub fn suggestions(cluster: &Cluster) -> Vec<String> {
     let operations = Operation::names().into_iter().map(|name| format!("admin {name} "));
     let lenses =
         Lens::ALL.iter().map(|lens| lens.name()).chain(["auto"]).map(|name| format!("lens {name}"));
-    commands.chain(scans).chain(lenses).chain(modes).chain(operations).collect()
+    let contexts = config.contexts.keys().map(|name| format!("ctx {name}"));
+    commands.chain(contexts).chain(scans).chain(lenses).chain(modes).chain(operations).collect()
 }
 
 pub fn operation(line: &str) -> Result<Command, String> {

@@ -12,8 +12,8 @@ use super::command::Command;
 use super::job::{Reply, Work};
 use super::operations::Task;
 use super::theme::Theme;
-use crate::client::Access;
-use crate::config::{self, Folders, Sources};
+use crate::client::{Access, Client};
+use crate::config::{self, Folders, Sources, Target};
 use crate::edit::Drafts;
 use crate::lens::Lenses;
 use crate::monitor::{Cluster, Interest};
@@ -82,6 +82,8 @@ pub enum Effect {
     Store(Store),
     Copy(String),
     Lock,
+    /// Starts afresh on another cluster.
+    Switch(Box<(Target, Client)>),
     Quit,
 }
 

@@ -14,6 +14,7 @@ mod key;
 mod operations;
 mod overlays;
 mod panes;
+mod setup;
 mod terminal;
 #[cfg(test)]
 mod tests;
@@ -21,7 +22,7 @@ mod theme;
 mod timeline;
 mod widgets;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::io;
 use std::time::{Duration, Instant};
 
@@ -30,18 +31,14 @@ use tokio::sync::mpsc;
 use tokio::time::sleep_until;
 use tokio_util::task::AbortOnDropHandle;
 
-use actions::Keymap;
 use app::{App, Event};
-use command::Command;
 use context::Effect;
+pub(crate) use setup::Setup;
 use terminal::Input;
 pub use terminal::Screen;
-use theme::Theme;
 use timeline::Timeline;
 
-use crate::client::{Access, Client, TableName};
-use crate::config::{self, Config, QueryHistory};
-use crate::edit::Journal;
+use crate::client::{Access, Client};
 use crate::monitor::recording::{Recording, Tape};
 use crate::monitor::{Interest, Sample, Sampler};
 
@@ -50,87 +47,48 @@ const IDLE_FRAME: Duration = Duration::from_millis(250);
 /// Samples come in their thousands on a large cluster, and share a frame.
 const SAMPLE_FRAME: Duration = Duration::from_millis(100);
 
-/// Everything that can be wrong with the settings, found before the screen is taken over.
-pub(crate) struct Setup {
-    config: Config,
-    keymap: Keymap,
-    theme: Theme,
-    first_command: Option<Command>,
-    history: QueryHistory,
-    cluster_name: String,
-    /// What `-c` takes to reach the cluster.
-    cluster_argument: String,
+/// What whoever runs the interface must know, should a signal end it.
+#[derive(Clone, Copy)]
+pub(crate) struct Host<'a> {
+    /// Of the cluster on show. A replay and a first run begin without one.
+    pub client: &'a RefCell<Option<Client>>,
+    pub is_writing: &'a Cell<bool>,
 }
 
-impl Setup {
-    pub fn new(config: &Config, table: Option<TableName>) -> Result<Self, config::Error> {
-        let keymap = Keymap::new(&config.keys).map_err(|cause| {
-            config::Error::in_file(&config.folders.config_file(), format!("[keys]: {cause}"))
-        })?;
-        let in_colour = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        let theme = Theme::load(&config.theme, &config.folders, in_colour)?;
-        Ok(Self {
-            config: config.clone(),
-            keymap,
-            theme,
-            first_command: table.map(Command::ScanTable),
-            // It is reported when a query is to be added, and must not keep anyone from a cluster.
-            history: QueryHistory::load(&config.folders).unwrap_or_default(),
-            cluster_name: String::new(),
-            cluster_argument: String::new(),
-        })
-    }
-
-    pub fn on(self, cluster_name: String, cluster_argument: String) -> Self {
-        Self { cluster_name, cluster_argument, ..self }
-    }
-
-    /// Unless the user has saved one.
-    pub fn with_layout(mut self, table: &TableName, layout: &str) -> Self {
-        let key = &mut self.config.lenses.change(table).key;
-        *key = key.take().or(layout.parse().ok());
-        self
-    }
-
-    fn journal(&self) -> Journal {
-        Journal::new(&self.config.folders.state, &self.cluster_name)
-    }
-
-    /// Starts with the cursor on this table, unless the user has named one.
-    pub fn previewing(mut self, table: TableName) -> Self {
-        self.first_command.get_or_insert(Command::Preview(table));
-        self
-    }
-}
-
-/// A live cluster, which a replay does without.
-struct Link<'a> {
+struct Link {
     client: Client,
     sampler: Sampler,
-    record: &'a dyn Fn(Sample),
-    is_writing: &'a Cell<bool>,
+    record: Box<dyn Fn(Sample)>,
 }
 
-/// `is_writing` says at every moment whether a write is under way.
-pub(crate) async fn run(setup: Setup, client: Client, is_writing: &Cell<bool>) -> io::Result<()> {
-    let sampler = Sampler::start(&client, setup.config.sources, Interest::default());
-    let (tape, record) = Tape::live();
-    let app = App::new(setup, client.access(), Timeline::live(tape));
-    drive(app, Some(Link { client, sampler, record: &record, is_writing })).await
+pub(crate) async fn run(setup: Setup, host: Host<'_>) -> io::Result<()> {
+    let (app, link) = go_live(setup, host);
+    drive(app, link, host).await
 }
 
-pub(crate) async fn replay(setup: Setup, recording: Recording) -> io::Result<()> {
+pub(crate) async fn replay(setup: Setup, recording: Recording, host: Host<'_>) -> io::Result<()> {
     let timeline = Timeline::replay(recording.tape, recording.is_cut_short);
-    drive(App::new(setup.on(recording.cluster, String::new()), Access::ReadOnly, timeline), None)
-        .await
+    let setup = Setup { cluster_name: recording.cluster, ..setup };
+    drive(App::new(setup, Access::ReadOnly, timeline), None, host).await
 }
 
-async fn next_sample(link: &mut Option<Link<'_>>) -> Option<Sample> {
+/// Nothing of another cluster is carried over, but for the settings.
+fn go_live(setup: Setup, host: Host) -> (App, Option<Link>) {
+    let (tape, record) = Tape::live();
+    let link = host.client.borrow().clone().map(|client| {
+        let sampler = Sampler::start(&client, setup.config.sources, Interest::default());
+        Link { client, sampler, record: Box::new(record) }
+    });
+    let access = link.as_ref().map_or(Access::ReadOnly, |link| link.client.access());
+    (App::new(setup, access, Timeline::live(tape)), link)
+}
+
+async fn next_sample(link: &mut Option<Link>) -> Option<Sample> {
     let link = link.as_mut()?;
     link.sampler.next().await.inspect(|sample| (link.record)(sample.clone()))
 }
 
-async fn drive(mut app: App, mut link: Option<Link<'_>>) -> io::Result<()> {
+async fn drive(mut app: App, mut link: Option<Link>, host: Host<'_>) -> io::Result<()> {
     let (reply_sender, mut replies) = mpsc::unbounded_channel();
     let mut screen = Screen::enter()?;
     let mut input = Input::start();
@@ -158,6 +116,12 @@ async fn drive(mut app: App, mut link: Option<Link<'_>>) -> io::Result<()> {
                 }
                 Effect::Copy(text) => screen.copy(&text)?,
                 Effect::Lock => drop(client.map(|client| client.set_access(Access::ReadOnly))),
+                Effect::Switch(connection) => {
+                    let (target, client) = *connection;
+                    host.client.replace(Some(client));
+                    (app, link) = go_live(app.setup.on(target), host);
+                    effects.extend(app.update(Event::Started));
+                }
                 Effect::Quit => return Ok(()),
             }
         }
@@ -185,7 +149,7 @@ async fn drive(mut app: App, mut link: Option<Link<'_>>) -> io::Result<()> {
         };
         app.access = link.as_ref().map_or(app.access, |link| link.client.access());
         effects.extend(events.into_iter().flat_map(|event| app.update(event)));
-        link.iter().for_each(|link| link.is_writing.set(app.is_writing()));
+        host.is_writing.set(app.is_writing());
         next_frame = next_frame.min(Instant::now() + delay);
     }
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use ratatui::style::{Modifier, Style};
+use ratatui::style::{Color, Modifier, Style};
 use serde::Deserialize;
 
-use crate::config::{Error, Folders, read_toml};
+use crate::config::{Context, Error, Folders, mistake, read_toml};
 
 const BUILT_IN: [(&str, &str); 3] = [
     ("terminal", include_str!("../../themes/terminal.toml")),
@@ -23,6 +23,7 @@ macro_rules! theme {
         #[derive(Debug, Default)]
         pub struct Theme {
             $(pub $role: Style,)*
+            in_colour: bool,
         }
 
         impl Theme {
@@ -57,14 +58,28 @@ impl Theme {
         // Only the default tells its roles apart without colour.
         let layers = built_in("terminal").into_iter();
         let layers = layers.chain(chosen.into_iter().flatten().filter(|_| in_colour));
-        let mut theme = Self::default();
+        let mut theme = Self { in_colour, ..Self::default() };
         for (role, text) in layers.flat_map(|file| file.roles) {
-            let mistake = |cause| Error::in_file(&path, format!("role `{role}`: {cause}"));
+            let mistake = |cause: String| mistake(&path, &["roles", &role], &cause);
             let style = parse_style(&text).map_err(mistake)?;
-            *theme.role(&role).ok_or_else(|| mistake("there is no such role".into()))? =
+            *theme.role(&role).ok_or_else(|| mistake(format!("`{role}` is not a role")))? =
                 if in_colour { style } else { Style { fg: None, bg: None, ..style } };
         }
         Ok(theme)
+    }
+
+    pub fn colour_of(context: &Context) -> Result<Option<Color>, String> {
+        context.colour.as_deref().map(colour).transpose()
+    }
+
+    /// For a cluster's name.
+    pub fn of_cluster(&self, context: &Context) -> Style {
+        let badge = self.heading.add_modifier(Modifier::REVERSED);
+        match Self::colour_of(context) {
+            Ok(Some(colour)) if self.in_colour => badge.fg(colour),
+            Ok(Some(_)) => badge,
+            _ => self.heading,
+        }
     }
 
     /// For a share of the greatest value, from 0 to 1.
@@ -78,9 +93,12 @@ impl Theme {
     }
 }
 
+fn colour(word: &str) -> Result<Color, String> {
+    word.parse().map_err(|_| format!("`{word}` is not a colour"))
+}
+
 /// Such as `bold red on #102030`.
 fn parse_style(text: &str) -> Result<Style, String> {
-    let colour = |word: &str| word.parse().map_err(|_| format!("`{word}` is not a colour"));
     let mut style = Style::new();
     let mut words = text.split_whitespace();
     while let Some(word) = words.next() {
@@ -99,8 +117,6 @@ fn parse_style(text: &str) -> Result<Style, String> {
 
 #[cfg(test)]
 mod tests {
-    use ratatui::style::Color;
-
     use super::*;
 
     #[test]

@@ -4,6 +4,7 @@ mod admin;
 mod batches;
 mod client;
 mod commands;
+mod connecting;
 mod editing;
 mod exploring;
 mod faults;

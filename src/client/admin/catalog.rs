@@ -1,13 +1,13 @@
 //! Which tables and regions exist, and where.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fmt;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
-use crate::client::locate::meta;
+use crate::client::locate::{PRIMARY, Seek, meta};
 use crate::client::pb::region_state::State;
 use crate::client::{
     Client, Error, KeyRange, Region, RegionLocation, Result, Scan, Selection, ServerAddress,
@@ -71,6 +71,12 @@ pub enum TableState {
     Disabled,
     Disabling,
     Enabling,
+}
+
+impl TableState {
+    pub(in crate::client) fn is_off(self) -> bool {
+        matches!(self, Self::Disabled | Self::Disabling)
+    }
 }
 
 impl fmt::Display for TableState {
@@ -157,6 +163,15 @@ impl Client {
         use pb::table_state::State;
         let request = pb::GetTableStateRequest { table_name: table.to_wire() };
         let response = self.try_master(&request, timeout, |error| error).await;
+        if let Err(Error::Unsupported { .. }) = response {
+            // ZooKeeper would call a missing table enabled.
+            if let Err(missing @ Error::TableNotFound(_)) =
+                self.shared.locator.locate(table, Seek::Last, PRIMARY, timeout).await
+            {
+                return Err(missing);
+            }
+            return self.shared.locator.registry.table_state(table).await;
+        }
         Ok(match response.map_err(|error| error.about(table))?.table_state.state() {
             State::Enabled => TableState::Enabled,
             State::Disabled => TableState::Disabled,
@@ -180,8 +195,18 @@ impl Client {
         let cells =
             columns.iter().fold(Selection::new(), |cells, name| cells.column(meta::FAMILY, name));
         let mut scanner = self.scan(&TableName::meta(), Scan::new(keys).select(cells));
+        let mut is_off = HashMap::new();
         while let Some(row) = scanner.next_row().await? {
-            meta::read_row(&row).into_iter().for_each(&mut visit);
+            let Some(mut entry) = meta::read_row(&row) else { continue };
+            let table = entry.region.table();
+            if meta::lacks_state(&row) && !is_off.contains_key(table) {
+                let state = self.shared.locator.registry.table_state(table).await?;
+                is_off.insert(table.clone(), state.is_off());
+            }
+            if is_off.get(table) == Some(&true) {
+                (entry.server, entry.state) = (None, RegionState::CLOSED);
+            }
+            visit(entry);
         }
         Ok(())
     }

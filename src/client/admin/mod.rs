@@ -12,6 +12,7 @@ mod status;
 mod stored;
 mod tables;
 
+pub use super::version::Version;
 pub use call_log::LoggedCall;
 pub use catalog::{RegionEntry, RegionState, TableEntry, TableState};
 pub(crate) use probe::Role;
@@ -20,5 +21,5 @@ pub use schema::{FamilySchema, MAIN_SETTINGS, TableSchema};
 pub use snapshots::Snapshot;
 pub use status::{
     ClientLoad, ClusterStatus, Counts, MasterInfo, PeerLoad, RegionKey, RegionLoad, RegionLoads,
-    ServerLoad, Transition, Version,
+    ServerLoad, Transition,
 };

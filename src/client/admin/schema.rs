@@ -66,10 +66,12 @@ impl TableSchema {
                 .map(|(first, second)| pb::BytesBytesPair { first, second })
                 .collect()
         };
-        let families = self.families.iter().map(|family| pb::ColumnFamilySchema {
-            name: family.name.clone(),
-            attributes: pairs(&family.settings),
-            configuration: Vec::new(),
+        let families = self.families.iter().map(|family| {
+            let mut settings = family.settings.clone();
+            // HBase 1 has no default for this one, and fails without a word.
+            settings.entry("VERSIONS".into()).or_insert("1".into());
+            let (name, attributes) = (family.name.clone(), pairs(&settings));
+            pb::ColumnFamilySchema { name, attributes, configuration: Vec::new() }
         });
         pb::TableSchema {
             table_name: Some(self.name.to_wire()),

@@ -32,17 +32,6 @@ impl ClusterStatus {
     }
 }
 
-/// Major, minor and patch.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Version(pub [u32; 3]);
-
-impl Version {
-    pub fn of(text: &str) -> Self {
-        let mut parts = text.split(['.', '-']).map(|part| part.parse().unwrap_or(0));
-        Self(std::array::from_fn(|_| parts.next().unwrap_or(0)))
-    }
-}
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct MasterInfo {
     pub address: ServerAddress,
@@ -127,8 +116,8 @@ pub type RegionLoads = Arc<HashMap<RegionKey, RegionLoad>>;
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Counts {
     pub reads: u64,
-    /// Read, and then dropped by a filter.
-    pub filtered: u64,
+    /// Read, and then dropped by a filter. HBase 1 does not count them.
+    pub filtered: Option<u64>,
     pub writes: u64,
 }
 
@@ -218,8 +207,10 @@ impl Client {
             state: RegionState::from_code(moving.region_state.state),
             since_ms: moving.region_state.stamp.filter(|&stamp| stamp > 0),
         });
+        let version = status.hbase_version.unwrap_or_default().version;
+        self.note_version(&version);
         Ok(ClusterStatus {
-            version: status.hbase_version.unwrap_or_default().version,
+            version,
             master,
             backup_masters,
             is_balancer_on: status.balancer_on,
@@ -235,13 +226,6 @@ impl Client {
             self.ask_master(pb::ListReplicationPeersRequest {}).await?.peer_desc.into_iter();
         let disabled = pb::replication_state::State::Disabled;
         Ok(peers.filter(|peer| peer.state.state() == disabled).map(|peer| peer.id).collect())
-    }
-
-    pub(crate) async fn hbase_version(&self) -> Result<Version> {
-        let request =
-            pb::GetClusterStatusRequest { options: vec![pb::Option::HbaseVersion.into()] };
-        let status = self.ask_master(request).await?.cluster_status;
-        Ok(Version::of(&status.hbase_version.unwrap_or_default().version))
     }
 
     pub async fn transition_count(&self) -> Result<usize> {
@@ -270,7 +254,7 @@ fn region_loads(regions: &[pb::RegionLoad]) -> RegionLoads {
         let load = RegionLoad {
             counts: Counts {
                 reads: region.read_requests_count(),
-                filtered: region.filtered_read_requests_count(),
+                filtered: region.filtered_read_requests_count,
                 writes: region.write_requests_count(),
             },
             files: region.storefiles(),
@@ -295,7 +279,7 @@ fn server_load(info: pb::LiveServerInfo) -> Option<ServerLoad> {
             host: client.host_name.clone(),
             counts: Counts {
                 reads: client.read_requests_count(),
-                filtered: client.filtered_requests_count(),
+                filtered: Some(client.filtered_requests_count()),
                 writes: client.write_requests_count(),
             },
         })

@@ -20,6 +20,21 @@ impl Client {
         self.follow(self.tell_master(request).await?.proc_id).await
     }
 
+    /// Needs HBase 2.2.
+    pub(crate) async fn grant_reading(&self, user: &str, table: &TableName) -> Result<()> {
+        self.shared.guard.check(table)?;
+        let action = vec![pb::permission::Action::Read.into()];
+        let permission = pb::Permission {
+            r#type: pb::permission::Type::Table.into(),
+            table_permission: Some(pb::TablePermission {
+                table_name: Some(table.to_wire()),
+                action,
+            }),
+        };
+        let user_permission = pb::UserPermission { user: user.to_owned().into(), permission };
+        self.tell_master(pb::GrantRequest { user_permission }).await.map(drop)
+    }
+
     pub async fn enable_table(&self, table: &TableName) -> Result<()> {
         self.shared.guard.check(table)?;
         let request = pb::EnableTableRequest { table_name: table.to_wire() };

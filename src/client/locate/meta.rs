@@ -75,6 +75,11 @@ pub fn read_row(row: &Row) -> Option<RegionEntry> {
     Some(RegionEntry { region: Region::from_wire(row.key(), &info), server, state })
 }
 
+/// HBase 1 records no state, and so a disabled table's regions look open.
+pub fn lacks_state(row: &Row) -> bool {
+    row.cell(FAMILY, b"server").is_some() && row.cell(FAMILY, b"state").is_none()
+}
+
 /// Where the row's region and its replicas are open.
 pub fn locations(row: &Row) -> Vec<RegionLocation> {
     let Some(entry) = read_row(row) else { return Vec::new() };

@@ -4,11 +4,14 @@ mod cache;
 pub(super) mod meta;
 mod registry;
 mod zookeeper;
+mod zookeeper_wire;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
 
 use cache::RegionCache;
@@ -20,6 +23,9 @@ use super::{Error, Region, RegionLocation, Result, ServerAddress, TableName};
 
 /// The replica that takes writes. The others are numbered from 1.
 pub(super) const PRIMARY: usize = 0;
+
+/// How long one node has to answer before the next is asked as well.
+const HEAD_START: Duration = Duration::from_millis(250);
 
 /// Which region of a table is wanted.
 #[derive(Debug, Clone, Copy)]
@@ -106,7 +112,9 @@ impl Locator {
             return Ok(location);
         }
         let found = if table.is_meta() {
-            vec![RegionLocation { region: Region::meta(), server: self.registry.meta().await? }]
+            let server = self.registry.meta().await?;
+            self.pool.note_advertiser(&server, self.registry.name());
+            vec![RegionLocation { region: Region::meta(), server }]
         } else {
             Box::pin(self.ask_meta(table, seek, timeout)).await?
         };
@@ -130,6 +138,9 @@ impl Locator {
         if rows.is_empty() {
             return Err(Error::TableNotFound(table.clone()));
         }
+        if rows.iter().any(meta::lacks_state) && self.registry.table_state(table).await?.is_off() {
+            return Err(Error::TableDisabled(table.clone()));
+        }
         Ok(rows.iter().flat_map(meta::locations).collect())
     }
 
@@ -149,6 +160,7 @@ impl Locator {
             return Ok(master);
         }
         let master = self.registry.master().await?;
+        self.pool.note_advertiser(&master, self.registry.name());
         Ok(self.master.lock().insert(master).clone())
     }
 
@@ -157,6 +169,27 @@ impl Locator {
             *self.master.lock() = None;
         }
     }
+}
+
+/// The first answer from any node, or else the first failure.
+async fn first_answer<T>(attempts: Vec<impl Future<Output = Result<T>>>) -> Result<T> {
+    let mut answers = FuturesUnordered::new();
+    for (rank, attempt) in (0..).zip(attempts) {
+        answers.push(async move {
+            if rank > 0 {
+                tokio::time::sleep(HEAD_START * rank).await;
+            }
+            attempt.await
+        });
+    }
+    let mut first_failure = None;
+    while let Some(answer) = answers.next().await {
+        match answer {
+            Ok(answer) => return Ok(answer),
+            Err(error) => first_failure.get_or_insert(error),
+        };
+    }
+    Err(first_failure.unwrap_or(Error::NoMaster))
 }
 
 fn casts_doubt_on_address(error: &Error) -> bool {

@@ -3,18 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
 use parking_lot::Mutex;
 
+use super::first_answer;
 use super::zookeeper::ZooKeeper;
 use crate::client::address::Bootstrap;
+use crate::client::admin::TableState;
 use crate::client::rpc::{Call, Method, Pool, Priority};
 use crate::client::{ClusterAddress, Error, Result, ServerAddress, TableName, pb};
 
 const TIMEOUT: Duration = Duration::from_secs(4);
-/// How long one node has to answer before the next is asked as well.
-const HEAD_START: Duration = Duration::from_millis(250);
 const MAX_LEARNED_NODES: usize = 5;
 
 pub enum Registry {
@@ -31,16 +29,22 @@ pub struct RpcRegistry {
 
 impl Registry {
     pub fn new(address: ClusterAddress, pool: Arc<Pool>) -> Self {
-        let quorum = address.host_list();
-        match address.bootstrap {
+        match address.bootstrap.clone() {
             Bootstrap::ZooKeeper { parent } => {
-                Self::ZooKeeper(ZooKeeper::new(quorum, parent, TIMEOUT))
+                Self::ZooKeeper(ZooKeeper::new(&address, parent, pool))
             }
             Bootstrap::Rpc => Self::Rpc(RpcRegistry {
                 pool,
                 configured: address.hosts,
                 learned: Mutex::default(),
             }),
+        }
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::ZooKeeper(_) => "ZooKeeper",
+            Self::Rpc(_) => "the RPC registry",
         }
     }
 
@@ -83,6 +87,19 @@ impl Registry {
         server.ok_or_else(|| Error::RegionOffline(TableName::meta()))
     }
 
+    /// As HBase 1 keeps it, which has no other registry than ZooKeeper.
+    pub async fn table_state(&self, table: &TableName) -> Result<TableState> {
+        use pb::deprecated_table_state::State;
+        let Self::ZooKeeper(zookeeper) = self else { return Ok(TableState::Enabled) };
+        let znode = zookeeper.read::<pb::DeprecatedTableState>(&format!("table/{table}")).await?;
+        Ok(match znode.unwrap_or_default().state() {
+            State::Enabled => TableState::Enabled,
+            State::Disabled => TableState::Disabled,
+            State::Disabling => TableState::Disabling,
+            State::Enabling => TableState::Enabling,
+        })
+    }
+
     pub fn learn(&self, servers: impl Iterator<Item = ServerAddress>) {
         if let Self::Rpc(rpc) = self {
             *rpc.learned.lock() = servers.take(MAX_LEARNED_NODES).collect();
@@ -91,26 +108,10 @@ impl Registry {
 }
 
 impl RpcRegistry {
-    /// The first answer from any node, or else the first failure.
     async fn ask<M: Method>(&self, request: M) -> Result<M::Response> {
         let nodes = [self.configured.clone(), self.learned.lock().clone()].concat();
-        let request = &request;
-        let mut answers = FuturesUnordered::new();
-        for (rank, node) in (0..).zip(&nodes) {
-            answers.push(async move {
-                if rank > 0 {
-                    tokio::time::sleep(HEAD_START * rank).await;
-                }
-                self.pool.call(node, request, Call::new(Priority::Admin, TIMEOUT)).await
-            });
-        }
-        let mut first_failure = None;
-        while let Some(answer) = answers.next().await {
-            match answer {
-                Ok(reply) => return Ok(reply.message),
-                Err(error) => first_failure.get_or_insert(error),
-            };
-        }
-        Err(first_failure.unwrap_or(Error::NoMaster))
+        let call = || Call::new(Priority::Admin, TIMEOUT);
+        let answers = nodes.iter().map(|node| self.pool.call(node, &request, call())).collect();
+        Ok(first_answer(answers).await?.message)
     }
 }

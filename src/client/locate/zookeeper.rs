@@ -1,38 +1,39 @@
 //! Reading HBase's znodes.
 
-use std::time::Duration;
+use std::io;
+use std::sync::Arc;
 
+use bytes::Bytes;
+use parking_lot::Mutex;
 use prost::Message;
-use tokio::sync::Mutex;
-use zookeeper_client as zk;
 
-use crate::client::{Error, Result};
+use super::first_answer;
+use super::zookeeper_wire::Session;
+use crate::client::net::{promptly, unreachable};
+use crate::client::rpc::Pool;
+use crate::client::{ClusterAddress, Error, Result, ServerAddress};
 
 /// How many of the root's children are tried when the parent znode is missing.
 const MAX_PARENTS_TRIED: usize = 50;
 
 pub struct ZooKeeper {
+    pool: Arc<Pool>,
+    hosts: Vec<ServerAddress>,
     quorum: String,
     parent: String,
-    timeout: Duration,
-    session: Mutex<Option<zk::Client>>,
+    /// Kept only after it has worked. It is not kept alive, so it may have ended since.
+    session: Mutex<Option<(ServerAddress, Session)>>,
 }
 
 impl ZooKeeper {
-    pub fn new(quorum: String, parent: String, timeout: Duration) -> Self {
-        Self { quorum, parent, timeout, session: Mutex::default() }
+    pub fn new(address: &ClusterAddress, parent: String, pool: Arc<Pool>) -> Self {
+        let (hosts, quorum) = (address.hosts.clone(), address.host_list());
+        Self { pool, hosts, quorum, parent, session: Mutex::default() }
     }
 
     /// `None` if the znode is missing or empty.
     pub async fn read<M: Message + Default>(&self, child: &str) -> Result<Option<M>> {
-        let path = format!("{}/{child}", self.parent);
-        let data = self.with_session(|session| async move {
-            match session.get_data(&path).await {
-                Err(zk::Error::NoNode) => Ok(Vec::new()),
-                other => other.map(|(data, _)| data),
-            }
-        });
-        match data.await? {
+        match self.data(&format!("{}/{child}", self.parent)).await? {
             data if data.is_empty() => Ok(None),
             data => match message_in(&data).and_then(|message| M::decode(message).ok()) {
                 Some(message) => Ok(Some(message)),
@@ -43,39 +44,59 @@ impl ZooKeeper {
 
     /// Names the znodes that do hold an HBase, since vendors each choose their own.
     pub async fn missing_parent(&self) -> Error {
-        let found = self.with_session(|session| async move {
+        let search = async |session: &mut Session| -> io::Result<_> {
             let mut found = Vec::new();
-            for child in session.list_children("/").await?.iter().take(MAX_PARENTS_TRIED) {
-                if let Ok(Some(_)) = session.check_stat(&format!("/{child}/hbaseid")).await {
-                    found.push(format!("/{child}"));
-                }
+            for child in session.children("/").await?.iter().take(MAX_PARENTS_TRIED) {
+                let id = session.data(&format!("/{child}/hbaseid")).await;
+                found.extend(id.is_ok_and(|id| !id.is_empty()).then(|| format!("/{child}")));
             }
             Ok(found)
-        });
-        let found = found.await.unwrap_or_default();
+        };
+        let mut kept = self.session.lock().take();
+        let found = match &mut kept {
+            Some((host, session)) => self.bounded(host, search(session)).await.unwrap_or_default(),
+            None => Vec::new(),
+        };
         Error::NoSuchZnode { quorum: self.quorum.clone(), parent: self.parent.clone(), found }
     }
 
-    /// The session is kept only after it has worked, so a broken one is replaced next time.
-    async fn with_session<T, F>(&self, work: impl FnOnce(zk::Client) -> F) -> Result<T>
-    where
-        F: Future<Output = Result<T, zk::Error>>,
-    {
-        let attempt = async {
-            let mut kept = self.session.lock().await;
-            let session = match kept.take() {
-                Some(session) => session,
-                None => zk::Client::connector().with_fail_eagerly().connect(&self.quorum).await?,
-            };
-            let value = work(session.clone()).await?;
-            *kept = Some(session);
-            Ok(value)
+    async fn data(&self, path: &str) -> Result<Bytes> {
+        let kept = self.session.lock().take();
+        let read = async |(host, mut session): (ServerAddress, Session)| {
+            let data = self.bounded(&host, session.data(path)).await?;
+            *self.session.lock() = Some((host, session));
+            Ok(data)
         };
-        match tokio::time::timeout(self.timeout, attempt).await {
-            Ok(Ok(value)) => Ok(value),
-            Ok(Err(zk::Error::NoHosts)) => Err(self.failure("no ZooKeeper answers there".into())),
-            Ok(Err(error)) => Err(self.failure(error.to_string())),
-            Err(_) => Err(self.failure(format!("no answer within {:?}", self.timeout))),
+        if let Some(kept) = kept
+            && let Ok(data) = read(kept).await
+        {
+            return Ok(data);
+        }
+        let sessions = self.hosts.iter().map(|host| self.open(host)).collect();
+        read(first_answer(sessions).await?).await
+    }
+
+    async fn open(&self, host: &ServerAddress) -> Result<(ServerAddress, Session)> {
+        let socket = self.pool.opener.dialer.dial(host).await.map_err(|error| self.own(error))?;
+        Ok((host.clone(), self.bounded(host, Session::open(socket)).await?))
+    }
+
+    async fn bounded<T>(
+        &self,
+        host: &ServerAddress,
+        work: impl Future<Output = io::Result<T>>,
+    ) -> Result<T> {
+        let work = async { work.await.map_err(|error| unreachable(host, error)) };
+        promptly(host, work).await.map_err(|error| self.own(error))
+    }
+
+    fn own(&self, error: Error) -> Error {
+        match error {
+            Error::Unreachable { cause, .. } => self.failure(cause),
+            Error::UnknownHost { server, .. } => {
+                self.failure(format!("the name {} does not resolve", server.host()))
+            }
+            error => error,
         }
     }
 

@@ -9,17 +9,18 @@ use std::time::Duration;
 use bytes::{Buf, Bytes};
 use parking_lot::Mutex;
 use prost::Message;
-use tokio::io::{AsyncWriteExt, BufReader};
-use tokio::net::TcpStream;
-use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::io::{AsyncRead, AsyncWriteExt, BufReader, WriteHalf};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, timeout};
+use tokio_util::either::Either;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::frame::{self, ReadError, Response};
-use super::method::Service;
+use super::opening::Opened;
 use super::{Call, Malformed, Method, Reply};
-use crate::client::{Error, Result, ServerAddress, ServerException};
+use crate::client::auth::sasl::Seal;
+use crate::client::net::{Stream, certificate_refusal, in_words};
+use crate::client::{Error, Feature, Protection, Result, ServerAddress, ServerException};
 
 /// The id of a reply that concerns the whole connection: -1 in an unsigned field.
 const CONNECTION_CALL_ID: u32 = u32::MAX;
@@ -29,6 +30,8 @@ const TRANSIT_ALLOWANCE: Duration = Duration::from_millis(500);
 
 pub struct Connection {
     server: ServerAddress,
+    /// `None` under simple authentication.
+    pub protection: Option<Protection>,
     calls: Arc<Mutex<Calls>>,
     outgoing: mpsc::Sender<(Bytes, Bytes)>,
     _task: AbortOnDropHandle<()>,
@@ -45,31 +48,11 @@ enum State {
     Open,
     /// Silent for a whole call, perhaps because the peer is gone. It takes no new calls.
     Suspect,
-    Closed(Error),
+    Closed(Instant, Error),
 }
 
 impl Connection {
-    pub async fn open(
-        server: &ServerAddress,
-        dialled: &ServerAddress,
-        service: Service,
-        user: &str,
-    ) -> Result<Self> {
-        let addresses = tokio::net::lookup_host((dialled.host(), dialled.port())).await;
-        let addresses: Vec<_> =
-            addresses.map_err(|_| Error::UnknownHost { server: server.clone() })?.collect();
-        let connect = async {
-            let mut socket = TcpStream::connect(&addresses[..]).await?;
-            socket.set_nodelay(true)?;
-            socket.write_all(&frame::greeting(service, user)).await?;
-            Ok(socket)
-        };
-        let socket = connect.await.map_err(|error: io::Error| Error::Unreachable {
-            server: server.clone(),
-            cause: error.kind().to_string(),
-        })?;
-        tracing::debug!(%server, service = service.name(), "connected");
-
+    pub fn new(server: &ServerAddress, Opened { socket, seal, protection }: Opened) -> Self {
         let calls = Arc::new(Mutex::new(Calls {
             waiting: HashMap::new(),
             next_id: 0,
@@ -77,8 +60,16 @@ impl Connection {
             state: State::Open,
         }));
         let (outgoing, queue) = mpsc::channel(SEND_QUEUE_LEN);
-        let task = tokio::spawn(serve(socket, server.clone(), calls.clone(), queue));
-        Ok(Self { server: server.clone(), calls, outgoing, _task: AbortOnDropHandle::new(task) })
+        let task = tokio::spawn(serve(socket, seal, server.clone(), calls.clone(), queue));
+        let _task = AbortOnDropHandle::new(task);
+        Self { server: server.clone(), protection, calls, outgoing, _task }
+    }
+
+    pub fn closed_by(&self) -> Option<(Instant, Error)> {
+        match &self.calls.lock().state {
+            State::Closed(at, error) => Some((*at, error.clone())),
+            State::Open | State::Suspect => None,
+        }
     }
 
     pub fn is_usable(&self) -> bool {
@@ -107,7 +98,10 @@ impl Connection {
         let response =
             answer.map_err(|_| lost(&self.server, io::ErrorKind::BrokenPipe.into()))??;
         if let Some(exception) = &response.header.exception {
-            return Err(ServerException::from_header(&self.server, exception).into());
+            let exception = ServerException::from_header(&self.server, exception);
+            let lacking =
+                Feature::of_method(M::NAME).filter(|_| exception.is_unknown_method(M::NAME));
+            return Err(lacking.map_or_else(|| exception.into(), Feature::lacking));
         }
         frame::check_entry_count(&response.body, M::NAME)
             .map_err(|malformed| malformed.sent_by(&self.server))?;
@@ -120,10 +114,10 @@ impl Connection {
         let mut calls = self.calls.lock();
         match &calls.state {
             // Nothing of this call was sent, which matters to a write.
-            State::Closed(Error::ConnectionLost { server, cause }) => {
+            State::Closed(_, Error::ConnectionLost { server, cause }) => {
                 return Err(Error::Unreachable { server: server.clone(), cause: cause.clone() });
             }
-            State::Closed(error) => return Err(error.clone()),
+            State::Closed(_, error) => return Err(error.clone()),
             State::Open | State::Suspect => {}
         }
         let id = calls.next_id;
@@ -148,34 +142,41 @@ impl Drop for Ticket<'_> {
 
 /// Moves frames until the socket fails, then gives every waiting call the real cause.
 async fn serve(
-    socket: TcpStream,
+    socket: Stream,
+    seal: Option<Seal>,
     server: ServerAddress,
     calls: Arc<Mutex<Calls>>,
     queue: mpsc::Receiver<(Bytes, Bytes)>,
 ) {
-    let (reader, writer) = socket.into_split();
+    let (reader, writer) = tokio::io::split(socket);
+    let reader = match seal.clone() {
+        Some(seal) => Either::Left(seal.unwrapping(reader, frame::MAX_FRAME_LEN)),
+        None => Either::Right(reader),
+    };
     let Err(error) = tokio::select! {
         biased;
         failed = read_replies(reader, &server, &calls) => failed,
-        error = write_requests(writer, queue) => Err(lost(&server, error)),
+        failed = write_requests(writer, seal, queue) => failed.map_err(|error| lost(&server, error)),
     };
     tracing::debug!(error = error.redacted(), "connection closed");
     let mut calls = calls.lock();
     for (_, waiter) in calls.waiting.drain() {
         let _ = waiter.send(Err(error.clone()));
     }
-    calls.state = State::Closed(error);
+    calls.state = State::Closed(Instant::now(), error);
 }
 
 async fn read_replies(
-    reader: OwnedReadHalf,
+    reader: impl AsyncRead + Unpin,
     server: &ServerAddress,
     calls: &Mutex<Calls>,
 ) -> Result<Infallible> {
     let mut reader = BufReader::new(reader);
     loop {
         let response = frame::read_response(&mut reader).await.map_err(|error| match error {
-            ReadError::Io(error) => lost(server, error),
+            ReadError::Io(error) => {
+                certificate_refusal(server, &error).unwrap_or_else(|| lost(server, error))
+            }
             ReadError::Malformed(malformed) => malformed.sent_by(server),
         })?;
         let id = response.header.call_id();
@@ -194,21 +195,20 @@ async fn read_replies(
 }
 
 async fn write_requests(
-    mut writer: OwnedWriteHalf,
+    mut writer: WriteHalf<Stream>,
+    seal: Option<Seal>,
     mut queue: mpsc::Receiver<(Bytes, Bytes)>,
-) -> io::Error {
+) -> io::Result<Infallible> {
     while let Some((head, cells)) = queue.recv().await {
-        if let Err(error) = writer.write_all_buf(&mut head.chain(cells)).await {
-            return error;
+        match &seal {
+            Some(seal) => writer.write_all(&seal.wrap(&[head, cells].concat())?).await?,
+            None => writer.write_all_buf(&mut head.chain(cells)).await?,
         }
+        writer.flush().await?;
     }
-    io::ErrorKind::BrokenPipe.into()
+    Err(io::ErrorKind::BrokenPipe.into())
 }
 
 fn lost(server: &ServerAddress, error: io::Error) -> Error {
-    let cause = match error.kind() {
-        io::ErrorKind::UnexpectedEof => "it was closed at the other end".into(),
-        kind => kind.to_string(),
-    };
-    Error::ConnectionLost { server: server.clone(), cause }
+    Error::ConnectionLost { server: server.clone(), cause: in_words(&error) }
 }

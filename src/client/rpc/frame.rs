@@ -12,16 +12,14 @@ use super::{Call, Malformed, Method};
 use crate::client::pb;
 
 /// Twice the largest request that HBase accepts by default.
-const MAX_FRAME_LEN: usize = 512 << 20;
+pub const MAX_FRAME_LEN: usize = 512 << 20;
 /// A frame's claimed length is believed only this far ahead of the bytes that really arrive.
 const TRUSTED_LEN: usize = 4 << 20;
-/// `HBas`, protocol version 0, simple authentication.
-const PREAMBLE: &[u8] = b"HBas\0\x50";
 
-/// What a client sends first. A server that accepts it says nothing.
-pub fn greeting(service: Service, user: &str) -> Bytes {
+/// What a client sends before its first call. A server that accepts it says nothing.
+pub fn connection_header(service: Service, user: Option<&str>) -> Vec<u8> {
     let header = pb::ConnectionHeader {
-        user_info: Some(pb::UserInformation { effective_user: user.into() }),
+        user_info: user.map(|user| pb::UserInformation { effective_user: user.into() }),
         service_name: Some(service.name().into()),
         cell_block_codec_class: Some("org.apache.hadoop.hbase.codec.KeyValueCodec".into()),
         version_info: Some(pb::VersionInfo {
@@ -33,7 +31,7 @@ pub fn greeting(service: Service, user: &str) -> Bytes {
         }),
     };
     let header = header.encode_to_vec();
-    [PREAMBLE, &(header.len() as u32).to_be_bytes(), &header].concat().into()
+    [&(header.len() as u32).to_be_bytes()[..], &header].concat()
 }
 
 /// A request's frame up to its cell block, which follows it on the socket.

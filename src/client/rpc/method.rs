@@ -64,6 +64,7 @@ methods! {
     Master "GetTableDescriptors": GetTableDescriptorsRequest -> GetTableDescriptorsResponse;
     Master "GetTableNames": GetTableNamesRequest -> GetTableNamesResponse;
     Master "GetTableState": GetTableStateRequest -> GetTableStateResponse;
+    Master "Grant": GrantRequest -> GrantResponse;
     Master "IsMasterRunning": IsMasterRunningRequest -> IsMasterRunningResponse;
     Master "IsSnapshotDone": IsSnapshotDoneRequest -> IsSnapshotDoneResponse;
     Master "ListDecommissionedRegionServers": ListDecommissionedRegionServersRequest -> ListDecommissionedRegionServersResponse;

@@ -3,13 +3,15 @@
 mod connection;
 mod frame;
 mod method;
+mod opening;
 mod pool;
 
 use std::time::Duration;
 
 use bytes::Bytes;
 
-pub(super) use method::Method;
+pub(super) use method::{Method, Service};
+pub(super) use opening::Opener;
 pub(super) use pool::Pool;
 
 use super::{Error, ServerAddress, TableName};

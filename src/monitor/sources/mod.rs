@@ -1,5 +1,6 @@
 //! The tasks that sample a cluster. None waits for another, so one dead server stalls nothing.
 
+mod http;
 mod jmx;
 mod master;
 mod probe;
@@ -7,6 +8,7 @@ mod request;
 mod server_watch;
 mod settings;
 mod status_page;
+pub mod survey;
 mod web;
 mod web_watch;
 
@@ -56,7 +58,6 @@ pub struct Sampler {
 
 struct Shared {
     client: Client,
-    http: Option<reqwest::Client>,
     sources: Sources,
     interest: watch::Sender<Interest>,
     /// A turn is needed for any read of a server that is neither in focus nor suspect.
@@ -72,7 +73,6 @@ impl Sampler {
         let (sender, samples) = mpsc::channel(BACKLOG);
         let shared = Arc::new(Shared {
             client: client.with_deadline(DEADLINE),
-            http: web::client(),
             sources,
             interest: watch::Sender::new(interest),
             routine_reads: Semaphore::new(ROUTINE_READS_AT_ONCE),

@@ -8,6 +8,7 @@ use crate::client::admin::Version;
 use crate::monitor::queues::PerPool;
 
 pub const PATH: &str = "/conf?format=json";
+pub const CALL_LOG: &str = "hbase.regionserver.slowlog.buffer.enabled";
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
@@ -42,6 +43,15 @@ struct Conf {
 struct Property {
     key: String,
     value: Option<String>,
+}
+
+/// Whether each of these settings is `true`.
+pub fn switches<const N: usize>(body: &str, names: [&str; N]) -> Option<[bool; N]> {
+    let conf: Conf = serde_json::from_str(body).ok()?;
+    let is_on = |own: &Property| {
+        own.value.as_ref().is_some_and(|own| own.trim().eq_ignore_ascii_case("true"))
+    };
+    Some(names.map(|name| conf.properties.iter().any(|own| own.key == name && is_on(own))))
 }
 
 /// A pool's handlers and queues, as counts.
@@ -151,8 +161,7 @@ impl Settings {
             },
             max_held_bytes: count("hbase.ipc.server.max.callqueue.size").unwrap_or(1 << 30),
             blocking_files: count("hbase.hstore.blockingStoreFiles"),
-            keeps_call_log: text("hbase.regionserver.slowlog.buffer.enabled")
-                .is_some_and(|own| own.eq_ignore_ascii_case("true")),
+            keeps_call_log: text(CALL_LOG).is_some_and(|own| own.eq_ignore_ascii_case("true")),
         }
     }
 }

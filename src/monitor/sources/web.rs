@@ -3,7 +3,11 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use crate::client::ServerAddress;
+use http_body_util::BodyExt;
+use hyper::HeaderMap;
+
+use super::http::Http;
+use crate::client::{self, Client, ServerAddress};
 use crate::monitor::Moment;
 
 const TIMEOUT: Duration = Duration::from_secs(6);
@@ -15,6 +19,16 @@ pub enum Error {
     NoPort,
     #[error("{0} does not answer")]
     Unreachable(String),
+    #[error(transparent)]
+    Refused(#[from] client::Error),
+    #[error("{0} wants a Kerberos ticket (SPNEGO), and Kerberos is not switched on")]
+    NeedsKerberos(String),
+    #[error("{0} refused the Kerberos ticket for its HTTP principal")]
+    TicketRefused(String),
+    #[error("{0} is for web admins only (hbase.security.authentication.spnego.admin.users)")]
+    Forbidden(String),
+    #[error("{0} redirects to another host or port, which is not followed")]
+    Redirected(String),
     #[error("{0} answered HTTP {1}")]
     Status(String, u16),
     #[error("{0} is larger than the limit of 16 MB")]
@@ -26,7 +40,8 @@ pub enum Error {
 impl Error {
     /// Whether every other page would fail too.
     pub fn is_port_failure(&self) -> bool {
-        matches!(self, Self::NoPort | Self::Unreachable(_))
+        use Error::*;
+        matches!(self, NoPort | Unreachable(_) | Refused(_) | NeedsKerberos(_) | TicketRefused(_))
     }
 }
 
@@ -38,84 +53,89 @@ pub struct Page<'a> {
     pub server_time: Option<RangeInclusive<Moment>>,
 }
 
-pub fn client() -> Option<reqwest::Client> {
-    // Proxy variables are meant for the internet, and RPC does not use them either.
-    let http = reqwest::Client::builder().no_proxy().timeout(TIMEOUT).pool_max_idle_per_host(1);
-    let same_origin = reqwest::redirect::Policy::custom(|hop| {
-        let is_safe = hop.previous().len() == 1 && hop.previous()[0].origin() == hop.url().origin();
-        if is_safe { hop.follow() } else { hop.stop() }
-    });
-    http.redirect(same_origin).build().ok()
-}
-
-pub struct Web {
-    http: Option<reqwest::Client>,
-    address: Option<ServerAddress>,
-}
+pub struct Web(Option<Http>);
 
 impl Web {
-    pub fn new(http: Option<reqwest::Client>, address: Option<ServerAddress>) -> Self {
-        Self { http, address }
+    pub fn new(client: &Client, server: &ServerAddress, port: Option<u16>) -> Self {
+        Self(port.map(|port| Http::new(client.clone(), ServerAddress::new(server.host(), port))))
+    }
+
+    /// Such as `https://rs-1:16030`.
+    pub fn origin(&self) -> Option<String> {
+        self.0.as_ref().map(Http::origin)
     }
 
     /// Reads the whole body, then parses it.
-    pub async fn get<T>(&self, path: &str, parse: impl Fn(&Page) -> Option<T>) -> Result<T, Error> {
+    pub async fn get<T>(
+        &mut self,
+        path: &str,
+        parse: impl Fn(&Page) -> Option<T>,
+    ) -> Result<T, Error> {
         self.read(path, 0, parse).await
     }
 
     /// Hangs up as soon as what has arrived can be parsed.
-    pub async fn peek<T>(&self, path: &str, parse: impl Fn(&str) -> Option<T>) -> Result<T, Error> {
+    pub async fn peek<T>(
+        &mut self,
+        path: &str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<T, Error> {
         self.read(path, 128 << 10, |page| parse(page.text)).await
     }
 
     async fn read<T>(
-        &self,
+        &mut self,
         path: &str,
         peek_len: usize,
         parse: impl Fn(&Page) -> Option<T>,
     ) -> Result<T, Error> {
-        let (http, address) = self.http.as_ref().zip(self.address.as_ref()).ok_or(Error::NoPort)?;
-        let url = format!("http://{address}{path}");
-        let name = || url.split('?').next().unwrap_or_default().to_owned();
-        let asked = Moment::now();
-        let mut response = http.get(&url).send().await.map_err(|_| Error::Unreachable(name()))?;
-        // Newer servers redirect the status page and lose the query on the way.
-        if let (Some((_, query)), None) = (path.split_once('?'), response.url().query()) {
-            let again = http.get(format!("{}?{query}", response.url())).send();
-            response = again.await.map_err(|_| Error::Unreachable(name()))?;
+        let http = self.0.as_mut().ok_or(Error::NoPort)?;
+        let outcome = tokio::time::timeout(TIMEOUT, read(http, path, peek_len, parse)).await;
+        let outcome = outcome.unwrap_or_else(|_| Err(Error::Unreachable(http.name(path))));
+        if outcome.is_err() || peek_len > 0 {
+            http.hang_up();
         }
-        if !response.status().is_success() {
-            return Err(Error::Status(name(), response.status().as_u16()));
-        }
-        let arrived = Moment::now();
-        // The header is cut to whole seconds, and was written some time after we asked.
-        let server_time =
-            date(&response).map(|date| date..=date + Duration::from_secs(1) + arrived.since(asked));
-        let parse = |body: &[u8]| {
-            parse(&Page {
-                text: &String::from_utf8_lossy(body),
-                arrived,
-                server_time: server_time.clone(),
-            })
-        };
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(|_| Error::Unreachable(name()))? {
-            body.extend_from_slice(&chunk);
-            if body.len() > MAX_BODY_LEN {
-                return Err(Error::TooLarge(name()));
-            }
-            if body.len() <= peek_len
-                && let Some(found) = parse(&body)
-            {
-                return Ok(found);
-            }
-        }
-        parse(&body).ok_or_else(|| Error::Unreadable(name()))
+        outcome
     }
 }
 
-fn date(response: &reqwest::Response) -> Option<Moment> {
-    let header = response.headers().get(reqwest::header::DATE)?;
+async fn read<T>(
+    http: &mut Http,
+    path: &str,
+    peek_len: usize,
+    parse: impl Fn(&Page) -> Option<T>,
+) -> Result<T, Error> {
+    let asked = Moment::now();
+    let mut response = http.get(path).await?;
+    let arrived = Moment::now();
+    // The header is cut to whole seconds, and was written some time after we asked.
+    let server_time = date(response.headers())
+        .map(|date| date..=date + Duration::from_secs(1) + arrived.since(asked));
+    let parse = |body: &[u8]| {
+        parse(&Page {
+            text: &String::from_utf8_lossy(body),
+            arrived,
+            server_time: server_time.clone(),
+        })
+    };
+    let mut body = Vec::new();
+    while let Some(frame) = response.frame().await {
+        let frame = frame.map_err(|_| Error::Unreachable(http.name(path)))?;
+        body.extend_from_slice(&frame.into_data().unwrap_or_default());
+        if body.len() > MAX_BODY_LEN {
+            return Err(Error::TooLarge(http.name(path)));
+        }
+        if body.len() <= peek_len
+            && let Some(found) = parse(&body)
+        {
+            return Ok(found);
+        }
+    }
+    parse(&body).ok_or_else(|| Error::Unreadable(http.name(path)))
+}
+
+fn date(headers: &HeaderMap) -> Option<Moment> {
+    let header = headers.get(hyper::header::DATE)?;
     let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(header.as_bytes()).ok()?;
     Some(Moment(date.as_millisecond()))
 }

@@ -9,12 +9,12 @@ use tokio::time::timeout;
 use super::server_watch::ServerWatch;
 use super::web::{Error, Web};
 use super::{INTERVAL, Interest, Settings, jittered, jmx, settings, status_page};
-use crate::client::ServerAddress;
 use crate::client::admin::Role;
 use crate::monitor::beans::{Bean, Gauge, USUAL_PERIOD};
 use crate::monitor::{PoolKind, ServerFact};
 
 const SETTINGS_RETRY: Duration = Duration::from_secs(30);
+const REFUSAL_STANDS: Duration = Duration::from_secs(300);
 /// For a port that keeps failing, on a server that nobody looks at.
 const LONGEST_REST: Duration = Duration::from_secs(30);
 /// When every server's calls are wanted, this many servers are asked each second.
@@ -32,6 +32,9 @@ pub(super) struct WebWatch<'a> {
     settings_due: Option<Instant>,
     vitals_due: Instant,
     last_vitals: Option<(Instant, Bean)>,
+    /// When `/jmx` last turned us away, and how. The status page then takes its place.
+    jmx_refusal: Option<(Instant, Error)>,
+    depths_due: Instant,
     calls_due: Instant,
     /// When the calls were last read, if they have been read without a break since.
     calls_read: Option<Instant>,
@@ -39,15 +42,16 @@ pub(super) struct WebWatch<'a> {
 
 impl<'a> WebWatch<'a> {
     pub fn new(watch: &'a ServerWatch, port: Option<u16>, hbase_version: String) -> Self {
-        let address = port.map(|port| ServerAddress::new(watch.server.host(), port));
         Self {
             watch,
-            web: Web::new(watch.shared.http.clone(), address),
+            web: Web::new(&watch.shared.client, &watch.server, port),
             hbase_version,
             schedule: jmx::Schedule::default(),
             settings_due: watch.shared.sources.settings.then(Instant::now),
             vitals_due: Instant::now(),
             last_vitals: None,
+            jmx_refusal: None,
+            depths_due: Instant::now(),
             calls_due: Instant::now(),
             calls_read: None,
         }
@@ -67,7 +71,7 @@ impl<'a> WebWatch<'a> {
             match self.read(is_close || is_first, all_calls).await {
                 Ok(()) => failures = 0,
                 Err(error) => {
-                    failures += 1;
+                    failures += u32::from(!matches!(error, Error::Forbidden(_)));
                     watch.send(ServerFact::WebFailure(error.to_string()));
                 }
             }
@@ -103,7 +107,8 @@ impl<'a> WebWatch<'a> {
         if is_close {
             self.watch.signs.lock().is_busy = false;
         }
-        if is_close && sources.status_page && self.watch.role == Role::RegionServer {
+        let wants_depths = is_close || (self.jmx_refusal.is_some() && self.depths_due <= now);
+        if wants_depths && sources.status_page && self.watch.role == Role::RegionServer {
             note(self.read_depths().await)?;
         }
         if !(is_close || all_calls) {
@@ -131,7 +136,8 @@ impl<'a> WebWatch<'a> {
             || depths.iter().flatten().any(|&depth| depth > 0);
     }
 
-    async fn read_depths(&self) -> Result<(), Error> {
+    async fn read_depths(&mut self) -> Result<(), Error> {
+        self.depths_due = Instant::now() + USUAL_PERIOD;
         let depths = self.web.peek(status_page::PATH, status_page::parse_depths).await?;
         self.note_load(&depths, None);
         self.watch.send(ServerFact::Depths(depths));
@@ -164,8 +170,16 @@ impl<'a> WebWatch<'a> {
         Ok(())
     }
 
-    async fn bean(&self, name: &str) -> Result<Option<Bean>, Error> {
-        self.web.get(&jmx::path(name), |page| Some(jmx::parse(page.text))).await
+    async fn bean(&mut self, name: &str) -> Result<Option<Bean>, Error> {
+        if let Some((_, refusal)) =
+            self.jmx_refusal.as_ref().filter(|own| own.0.elapsed() < REFUSAL_STANDS)
+        {
+            return Err(refusal.clone());
+        }
+        let bean = self.web.get(&jmx::path(name), |page| Some(jmx::parse(page.text))).await;
+        let refusal = bean.as_ref().err().filter(|error| matches!(error, Error::Forbidden(_)));
+        self.jmx_refusal = refusal.map(|refusal| (Instant::now(), refusal.clone()));
+        bean
     }
 
     async fn read_ipc(&mut self) -> Result<(), Error> {

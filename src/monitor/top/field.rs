@@ -119,7 +119,7 @@ const FIELDS: &[Field] = fields! { line;
     "client" "client" "client" Text &[Client], true, line.subject().name();
     "req/s" "requests_per_second" "#req/s" PerSecond EVERY, true, line.rate()?.requests();
     "read/s" "reads_per_second" "#read/s" PerSecond EVERY, true, line.rate()?.reads;
-    "fread/s" "filtered_reads_per_second" "#fread/s" PerSecond EVERY, true, line.rate()?.filtered;
+    "fread/s" "filtered_reads_per_second" "#fread/s" PerSecond EVERY, true, line.rate()?.filtered?;
     "write/s" "writes_per_second" "#write/s" PerSecond EVERY, true, line.rate()?.writes;
     "regions" "regions" "#region" Count GROUPS, true, line.group()?.members;
     "clients" "clients" "#client" Count &[User], true, line.group()?.members;

@@ -144,7 +144,7 @@ pub(super) fn all(mode: Mode, within: &[Subject], cluster: &Cluster) -> Vec<Line
                 let heap = report.map(|own| [own.heap_used_bytes, own.heap_max_bytes]);
                 let mut group = Group::of(Subject::Server(address.clone()), server.regions.iter());
                 if server.regions.is_empty() && report.is_some() {
-                    (group.rate, group.load) = (Some(Rate::default()), Some(RegionLoad::default()));
+                    (group.rate, group.load) = (Some(Rate::IDLE), Some(RegionLoad::default()));
                 }
                 Group { heap, ..group }
             })

@@ -15,7 +15,7 @@ fn listed(query: &Query, scenario: &Scenario, fields: &str) -> Vec<String> {
 #[test]
 fn sums_by_each_mode_with_unknown_last() {
     let mut scenario = Scenario::calm();
-    scenario.rates[1] = Counts { reads: 600, filtered: 9000, writes: 250 };
+    scenario.rates[1] = Counts { reads: 600, filtered: Some(9000), writes: 250 };
     scenario.pass(1);
     let list = |mode, fields| listed(&Query::new(mode), &scenario, fields);
     assert_eq!(

@@ -240,8 +240,9 @@ impl<'a> Case<'a> {
         if self.calls.is_empty() {
             let rates = self.server.rates(self.now)?.value;
             let (total, (key, _)) = rates.total.zip(rates.hottest)?;
-            return (f64::from(total.filtered) > MOST * total.load()).then(|| {
-                let dropped = compact(total.filtered.into());
+            let filtered = f64::from(total.filtered?);
+            return (filtered > MOST * total.load()).then(|| {
+                let dropped = compact(filtered);
                 self.about(Cause::HeavyScans, key, |region| {
                     format!("filters drop {dropped} rows a second, most of them in {region}")
                 })

@@ -55,7 +55,7 @@ fn heavy_scans_name_their_region_and_client_and_the_verdict_ends_with_them() {
 #[test]
 fn scans_that_were_never_seen_to_open_say_how_their_region_was_found() {
     let mut scenario = Scenario::calm();
-    scenario.rates[3].filtered = 900_000;
+    scenario.rates[3].filtered = Some(900_000);
     let found = stall(scenario.pass(1), 2, &vec![call(Kind::ContinueScan, None); 30]);
     assert!(
         found.contains("filtered scans of shop:orders [t, end) (going by rates) for"),
@@ -95,7 +95,7 @@ fn without_the_web_port_the_rates_alone_decide() {
         stall_blindly(&mut scenario),
         "hot region: shop:orders [start, g) has 95% of the server's 10k rows a second"
     );
-    scenario.rates[3].filtered = 900_000;
+    scenario.rates[3].filtered = Some(900_000);
     assert_eq!(
         stall_blindly(&mut scenario),
         "heavy scans: filters drop 900k rows a second, most of them in shop:orders [t, end)"
@@ -223,7 +223,7 @@ fn a_split_pool_is_judged_by_the_lane_that_is_full() {
 #[test]
 fn a_busy_server_that_keeps_up_gets_no_verdict() {
     let mut scenario = Scenario::calm();
-    scenario.rates[0].filtered = 900_000;
+    scenario.rates[0].filtered = Some(900_000);
     scenario.vitals(1, &[(Gauge::GcTime, 1000), (Gauge::MeanSync, 150), (Gauge::BlockedWrites, 1)]);
     // Every handler busy with one region, brief queues, and slow probes at an empty queue.
     for (depth, wait) in [(0, 3), (9, 40), (4, 60), (30, 600), (0, 2), (0, 400), (0, 700), (2, 9)] {

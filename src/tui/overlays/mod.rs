@@ -2,6 +2,8 @@
 
 mod admin_menu;
 mod charts;
+mod checkup;
+mod contexts;
 mod delete_menu;
 mod editor;
 mod evidence;
@@ -18,9 +20,12 @@ mod review;
 mod selected_cell;
 mod snapshots;
 mod viewer;
+mod welcome;
 
 pub use admin_menu::AdminMenu;
 pub use charts::Charts;
+pub use checkup::Checkup;
+pub use contexts::Contexts;
 pub use delete_menu::DeleteMenu;
 pub use evidence::Evidence;
 pub use finder::Finder;
@@ -34,3 +39,4 @@ pub use query_bar::QueryBar;
 pub use review::Review;
 pub use selected_cell::SelectedCell;
 pub use snapshots::Snapshots;
+pub use welcome::Welcome;

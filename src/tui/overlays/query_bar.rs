@@ -153,7 +153,7 @@ impl Component for QueryBar {
                 cx.copy("the shell's command", query.shell_commands())
             }
             (Action::CopyCommand, Ok((query, _))) => {
-                cx.copy("the command", query.spyhop_commands(&cx.setup.cluster_argument))
+                cx.copy("the command", query.spyhop_commands(&cx.setup.cluster_arguments()))
             }
             (Action::Submit, Ok(_)) => {
                 cx.close();

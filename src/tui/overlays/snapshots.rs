@@ -59,7 +59,7 @@ impl Component for Snapshots {
                 return explain(
                     inside,
                     buffer,
-                    "There is none. `:admin snapshot TABLE` takes one.",
+                    "There is none that this user may see. `:admin snapshot TABLE` takes one.",
                     view.theme.muted,
                 );
             }

@@ -8,12 +8,11 @@ use ratatui::backend::TestBackend;
 use ratatui::buffer::Buffer;
 
 use crate::client::{Access, Row};
-use crate::config::Config;
+use crate::config::{Config, Context};
 use crate::monitor::recording::Tape;
 use crate::monitor::scenario::{Scenario, call};
 use crate::monitor::{Kind, RunningCall};
 use crate::tui::Setup;
-use crate::tui::actions::Keymap;
 use crate::tui::app::{App, Event};
 use crate::tui::context::Effect;
 use crate::tui::job::{Reply, Ticket};
@@ -33,7 +32,7 @@ pub struct Harness {
 
 /// Filtered scans of the first region fill the first server for five seconds.
 pub fn heavy_scans(scenario: &mut Scenario) {
-    scenario.rates[0].filtered = 90_000;
+    scenario.rates[0].filtered = Some(90_000);
     let mut scan = RunningCall {
         queued_ms: Some(5000),
         running_ms: Some(1300),
@@ -68,15 +67,12 @@ impl Harness {
     }
 
     fn with(timeline: Timeline, scenario: Scenario, in_colour: bool) -> Self {
-        let config = Config::default();
+        let mut config = Config::default();
+        config.contexts.insert("prod-eu".into(), Context::naming("hbase+zk://zk.invalid"));
+        let target = config.target(&Context::naming("prod-eu")).unwrap();
         let setup = Setup {
-            keymap: Keymap::new(&config.keys).unwrap(),
             theme: Theme::load("terminal", &config.folders, in_colour).unwrap(),
-            config,
-            first_command: None,
-            history: Default::default(),
-            cluster_name: "prod-eu".into(),
-            cluster_argument: "prod-eu".into(),
+            ..Setup::new(&config, None).unwrap().on(target)
         };
         let mut app = App::new(setup, Access::ReadWrite, timeline);
         let effects = app.update(Event::Started);

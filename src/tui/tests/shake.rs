@@ -90,12 +90,14 @@ impl Shaker {
         }
     }
 
-    /// Does the work that needs no cluster, except a viewer's or an editor's, which uses files.
+    /// Does the work that needs no cluster, except that which uses files or would dial one.
     async fn start_jobs(&mut self) {
         let scope = self.harness.app.scope();
         self.jobs.extend(self.harness.jobs().into_iter().map(|ticket| (ticket, scope)));
         match scope {
-            Scope::Viewer | Scope::Editor => self.harness.effects.clear(),
+            Scope::Viewer | Scope::Editor | Scope::Form | Scope::Menu | Scope::Help => {
+                self.harness.effects.clear()
+            }
             _ => self.harness.work().await,
         }
     }
@@ -190,6 +192,11 @@ async fn nothing_breaks_a_live_view_and_there_is_always_a_way_out() {
     for keys in VIEWS.split(',') {
         let mut harness = Harness::showing(rows());
         harness.press(keys);
+        harnesses.push(harness);
+    }
+    for command in ["connect", "ctx", "doctor"] {
+        let mut harness = Harness::showing(rows());
+        harness.command(command);
         harnesses.push(harness);
     }
     for is_at_stake in [false, true] {

@@ -27,16 +27,17 @@ pub fn panel(
     Block::bordered().border_type(BorderType::Rounded).border_style(frame).render(area, buffer);
 
     let edge = area.inner(Margin::new(1, 0));
-    let padded = |text: &str, style| {
-        let text = cut(text, usize::from(edge.width).saturating_sub(title.len() + 4));
+    let padded = |text: &str, beside: usize, style| {
+        let text = cut(text, usize::from(edge.width).saturating_sub(beside + 2));
         Span::styled(
             if text.is_empty() { text } else { format!(" {text} ") },
             Style::reset().patch(theme.text).patch(style),
         )
     };
+    let detail = padded(detail, title.len() + 2, theme.accent);
     let title = Span::styled(format!(" {title} "), Style::reset().patch(theme.text).patch(heading));
-    put(buffer, edge, 0, Line::from(vec![title, padded(detail, theme.accent)]));
-    put(buffer, edge, usize::from(edge.height).saturating_sub(1), padded(note, theme.muted));
+    put(buffer, edge, 0, Line::from(vec![title, detail]));
+    put(buffer, edge, usize::from(edge.height).saturating_sub(1), padded(note, 0, theme.muted));
     area.inner(Margin::new(1, 1))
 }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use parking_lot::RwLock;
 use spyhop::client::admin::{FamilySchema, TableSchema};
 use spyhop::client::{Client, KeyRange, Mutation, Put, Row, Scan, ServerAddress, TableName};
-use spyhop::sandbox::Sandbox;
+use spyhop::sandbox::{Recipe, Sandbox};
 use tokio::runtime::Runtime;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -33,7 +33,8 @@ pub struct Lab {
 static LAB: LazyLock<Result<RwLock<Lab>, String>> = LazyLock::new(|| {
     let runtime = Runtime::new().unwrap();
     let cache = directories::ProjectDirs::from("", "", "spyhop").unwrap();
-    let sandbox = runtime.block_on(Sandbox::start(cache.cache_dir(), SITE, &|_| {}));
+    let sandbox =
+        runtime.block_on(Sandbox::start(cache.cache_dir(), &Recipe::with_site(SITE), &|_| {}));
     let sandbox = sandbox.map_err(|error| error.to_string())?;
     let client = runtime.block_on(sandbox.client()).unwrap();
     Ok(RwLock::new(Lab { runtime, sandbox, client }))

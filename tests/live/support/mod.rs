@@ -3,6 +3,8 @@ pub mod load;
 pub mod program;
 pub mod proxy;
 pub mod pty;
+#[allow(dead_code, reason = "the matrix uses the rest")]
+pub mod socks;
 pub mod web_gate;
 
 use std::time::{Duration, Instant};

@@ -78,7 +78,7 @@ impl Proxy {
         for server in lab.sandbox.servers() {
             let listener = TcpListener::bind("127.0.0.1:0").unwrap();
             let port = listener.local_addr().unwrap().port();
-            builder = builder.detour(server.clone(), ServerAddress::new("127.0.0.1", port));
+            builder = builder.map_host(format!("{server}=127.0.0.1:{port}").parse().unwrap());
             let state = state.clone();
             std::thread::spawn(move || {
                 for client in listener.incoming().flatten() {

@@ -22,7 +22,7 @@ pub const METRICS: [Metric; 8] = [
     Metric { name: "reads", of: |region| Some(region.rate?.reads.into()), show: per_second },
     Metric {
         name: "filtered reads",
-        of: |region| Some(region.rate?.filtered.into()),
+        of: |region| Some(region.rate?.filtered?.into()),
         show: per_second,
     },
     Metric { name: "writes", of: |region| Some(region.rate?.writes.into()), show: per_second },

@@ -198,7 +198,10 @@ fn describe(region: &RegionView, width: usize, view: &View) -> [Line<'static>; 2
     );
     let figures = [
         format!("{} reads/s", or_unknown(region.rate, |rate| compact(rate.reads.into()))),
-        format!("{} filtered/s", or_unknown(region.rate, |rate| compact(rate.filtered.into()))),
+        format!(
+            "{} filtered/s",
+            or_unknown(region.rate.and_then(|rate| rate.filtered), |rate| compact(rate.into()))
+        ),
         format!("{} writes/s", or_unknown(region.rate, |rate| compact(rate.writes.into()))),
         or_unknown(region.size(), size),
         or_unknown(region.load, |load| counted(load.files as usize, "file")),

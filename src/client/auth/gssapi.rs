@@ -1,0 +1,347 @@
+//! The system's GSSAPI library (RFC 2744), loaded on first use so that spyhop runs without it.
+//!
+//! Acquiring credentials and the first step of a context may talk to the KDC, and so block.
+
+#![allow(unsafe_code, reason = "calls into C; every handle is owned by one value that frees it")]
+
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::ptr::{null, null_mut};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use parking_lot::{RwLock, RwLockReadGuard};
+
+const LIBRARIES: [&str; 4] = [
+    "libgssapi_krb5.so.2",
+    "libgssapi.so.3",
+    "libgssapi_krb5.dylib",
+    "/System/Library/Frameworks/GSS.framework/GSS",
+];
+const KERBEROS_MECHANISM: &[u8] = b"\x2A\x86\x48\x86\xF7\x12\x01\x02\x02";
+const PRINCIPAL_NAME: &[u8] = b"\x2A\x86\x48\x86\xF7\x12\x01\x02\x02\x01";
+const HOST_BASED_NAME: &[u8] = b"\x2A\x86\x48\x86\xF7\x12\x01\x02\x01\x04";
+const EXIT_PATIENCE: Duration = Duration::from_secs(1);
+const CONTINUE_NEEDED: u32 = 1;
+const INITIATE: c_int = 1;
+const MUTUAL: u32 = 2;
+/// Mutual authentication, replay and order detection, privacy and integrity; never delegation.
+const FLAGS: u32 = MUTUAL | 4 | 8 | 16 | 32;
+
+/// The library's own words.
+pub type Result<T> = std::result::Result<T, String>;
+type Handle = *mut c_void;
+
+#[repr(C)]
+struct Buffer(usize, *const u8);
+
+/// A count and the things counted: an OID's bytes, or the entries of a credential store.
+#[repr(C)]
+#[cfg_attr(all(target_os = "macos", target_arch = "x86_64"), repr(packed(2)))]
+struct Counted<T>(u32, *const T);
+type Oid = Counted<u8>;
+
+#[repr(C)]
+struct OidSet(usize, *const Oid);
+
+fn oid(bytes: &'static [u8]) -> Oid {
+    Counted(bytes.len() as u32, bytes.as_ptr())
+}
+
+macro_rules! functions {
+    ($($name:ident($($argument:ty),*);)*) => {
+        struct Library {
+            $($name: unsafe extern "C" fn(*mut u32, $($argument),*) -> u32,)*
+            /// An extension, which only a keytab needs.
+            gss_acquire_cred_from: Option<AcquireFrom>,
+            _loaded: libloading::Library,
+        }
+
+        impl Library {
+            /// Sound only for a library that implements RFC 2744.
+            unsafe fn bind(loaded: libloading::Library) -> Option<Self> {
+                unsafe {
+                    Some(Self {
+                        $($name: *loaded.get(stringify!($name)).ok()?,)*
+                        gss_acquire_cred_from: loaded.get("gss_acquire_cred_from").ok().map(|own| *own),
+                        _loaded: loaded,
+                    })
+                }
+            }
+        }
+    };
+}
+
+// Each takes the place for its minor status first.
+functions! {
+    gss_import_name(*const Buffer, *const Oid, *mut Handle);
+    gss_display_name(Handle, *mut Buffer, *mut Handle);
+    gss_acquire_cred(Handle, u32, *const OidSet, c_int, *mut Handle, *mut Handle, *mut u32);
+    gss_inquire_cred(Handle, *mut Handle, *mut u32, *mut c_int, *mut Handle);
+    gss_init_sec_context(
+        Handle, *mut Handle, Handle, *const Oid, u32, u32, Handle, *const Buffer, *mut Handle,
+        *mut Buffer, *mut u32, *mut u32
+    );
+    gss_wrap(Handle, c_int, u32, *const Buffer, *mut c_int, *mut Buffer);
+    gss_unwrap(Handle, *const Buffer, *mut Buffer, *mut c_int, *mut u32);
+    gss_display_status(u32, c_int, *const Oid, *mut u32, *mut Buffer);
+    gss_release_buffer(*mut Buffer);
+    gss_release_name(*mut Handle);
+    gss_release_cred(*mut Handle);
+    gss_delete_sec_context(*mut Handle, *mut Buffer);
+}
+
+type AcquireFrom = unsafe extern "C" fn(
+    *mut u32,
+    Handle,
+    u32,
+    *const OidSet,
+    c_int,
+    *const Counted<[*const c_char; 2]>,
+    *mut Handle,
+    *mut Handle,
+    *mut u32,
+) -> u32;
+
+#[derive(Clone, Copy)]
+pub struct Gssapi(&'static RwLock<Library>);
+
+static LIBRARY: LazyLock<Option<RwLock<Library>>> = LazyLock::new(|| {
+    let open = |name| unsafe { Library::bind(libloading::Library::new(name).ok()?) };
+    let library = LIBRARIES.into_iter().find_map(open)?;
+    unsafe { atexit(shut_out) };
+    Some(RwLock::new(library))
+});
+
+unsafe extern "C" {
+    fn atexit(handler: extern "C" fn()) -> c_int;
+}
+
+/// MIT's library tears itself down at exit, and then aborts any thread that is still inside.
+extern "C" fn shut_out() {
+    std::mem::forget(LIBRARY.as_ref().map(|library| library.try_write_for(EXIT_PATIENCE)));
+}
+
+impl Gssapi {
+    pub fn load() -> Option<Self> {
+        LIBRARY.as_ref().map(Self)
+    }
+
+    /// Held for the length of each call.
+    fn enter(self) -> RwLockReadGuard<'static, Library> {
+        self.0.read()
+    }
+
+    /// Whether the call is complete. A replayed or missing message counts as a failure.
+    fn check(self, call: impl FnOnce(*mut u32) -> u32) -> Result<bool> {
+        let mut minor = 0;
+        match call(&mut minor) {
+            0 => Ok(true),
+            CONTINUE_NEEDED => Ok(false),
+            major => {
+                let (code, kind) = if minor == 0 { (major, 1) } else { (minor, 2) };
+                let mut text = Buffer(0, null());
+                unsafe {
+                    (self.enter().gss_display_status)(&mut 0, code, kind, null(), &mut 0, &mut text)
+                };
+                Err(String::from_utf8_lossy(&self.take(text)).trim_end_matches('\0').into())
+            }
+        }
+    }
+
+    /// The same for a call that also fills a buffer.
+    fn fill(self, call: impl FnOnce(*mut u32, *mut Buffer) -> u32) -> Result<(bool, Vec<u8>)> {
+        let mut output = Buffer(0, null());
+        let outcome = self.check(|minor| call(minor, &mut output));
+        let output = self.take(output);
+        Ok((outcome?, output))
+    }
+
+    fn take(self, mut filled: Buffer) -> Vec<u8> {
+        if filled.1.is_null() {
+            return Vec::new();
+        }
+        let bytes = unsafe { std::slice::from_raw_parts(filled.1, filled.0) }.to_vec();
+        unsafe { (self.enter().gss_release_buffer)(&mut 0, &mut filled) };
+        bytes
+    }
+
+    /// Such as `hbase/rs-1@REALM`.
+    pub fn principal(self, name: &str) -> Result<Name> {
+        self.import(name, PRINCIPAL_NAME)
+    }
+
+    /// The realm and the host's full name are left to `krb5.conf`.
+    pub fn service(self, service: &str, host: &str) -> Result<Name> {
+        self.import(&format!("{service}@{host}"), HOST_BASED_NAME)
+    }
+
+    fn import(self, text: &str, kind: &'static [u8]) -> Result<Name> {
+        let (text, kind, mut name) = (lend(text.as_bytes()), oid(kind), Name(self, null_mut()));
+        self.check(|minor| unsafe {
+            (self.enter().gss_import_name)(minor, &text, &kind, &mut name.1)
+        })?;
+        Ok(name)
+    }
+
+    /// From the default ticket cache, or as `store` says in pairs of a key and a value.
+    pub fn credentials(self, user: Option<Name>, store: &[[CString; 2]]) -> Result<Credentials> {
+        let user = user.as_ref().map_or(null_mut(), |name| name.1);
+        let mechanism = oid(KERBEROS_MECHANISM);
+        let (mechanisms, mut own) = (OidSet(1, &mechanism), Credentials(self, null_mut()));
+        let pairs: Vec<_> =
+            store.iter().map(|[key, value]| [key.as_ptr(), value.as_ptr()]).collect();
+        let pairs = Counted(pairs.len() as u32, pairs.as_ptr());
+        let (handle, mut seconds_left) = (&raw mut own.1, 0);
+        let left = &raw mut seconds_left;
+        let acquire_from = self.enter().gss_acquire_cred_from;
+        match acquire_from {
+            _ if store.is_empty() => self.check(|minor| unsafe {
+                (self.enter().gss_acquire_cred)(
+                    minor,
+                    user,
+                    0,
+                    &mechanisms,
+                    INITIATE,
+                    handle,
+                    null_mut(),
+                    left,
+                )
+            }),
+            Some(acquire) => self.check(|minor| unsafe {
+                let _inside = self.enter();
+                acquire(minor, user, 0, &mechanisms, INITIATE, &pairs, handle, null_mut(), left)
+            }),
+            None => Err("this system's Kerberos cannot, so use `kinit -kt`".into()),
+        }?;
+        if seconds_left == 0 { Err("the ticket has expired".into()) } else { Ok(own) }
+    }
+}
+
+fn lend(bytes: &[u8]) -> Buffer {
+    Buffer(bytes.len(), bytes.as_ptr())
+}
+
+pub struct Name(Gssapi, Handle);
+pub struct Credentials(Gssapi, Handle);
+
+pub struct Context {
+    handle: Handle,
+    credentials: Credentials,
+    target: Name,
+    pub is_established: bool,
+}
+
+// Handles belong to no thread, and `&mut` keeps two from using a context at once.
+unsafe impl Send for Context {}
+
+impl Credentials {
+    pub fn principal(&self) -> Result<String> {
+        let (gss, mut name) = (self.0, Name(self.0, null_mut()));
+        gss.check(|minor| unsafe {
+            (gss.enter().gss_inquire_cred)(
+                minor,
+                self.1,
+                &mut name.1,
+                null_mut(),
+                null_mut(),
+                null_mut(),
+            )
+        })?;
+        let (_, text) = gss.fill(|minor, text| unsafe {
+            (gss.enter().gss_display_name)(minor, name.1, text, null_mut())
+        })?;
+        Ok(String::from_utf8_lossy(&text).into())
+    }
+}
+
+impl Context {
+    pub fn new(credentials: Credentials, target: Name) -> Self {
+        Self { handle: null_mut(), credentials, target, is_established: false }
+    }
+
+    /// The token that answers the server's, which is empty at first.
+    pub fn step(&mut self, token: &[u8]) -> Result<Vec<u8>> {
+        let (gss, mechanism, token, mut granted) =
+            (self.target.0, oid(KERBEROS_MECHANISM), lend(token), 0);
+        let (is_established, answer) = gss.fill(|minor, answer| unsafe {
+            (gss.enter().gss_init_sec_context)(
+                minor,
+                self.credentials.1,
+                &mut self.handle,
+                self.target.1,
+                &mechanism,
+                FLAGS,
+                0,
+                null_mut(),
+                &token,
+                null_mut(),
+                answer,
+                &mut granted,
+                null_mut(),
+            )
+        })?;
+        if is_established && granted & MUTUAL == 0 {
+            return Err("the server did not prove who it is".into());
+        }
+        self.is_established = is_established;
+        Ok(answer)
+    }
+
+    pub fn wrap(&mut self, message: &[u8], encrypt: bool) -> Result<Vec<u8>> {
+        let (gss, message, mut is_encrypted) = (self.target.0, lend(message), 0);
+        let (_, token) = gss.fill(|minor, token| unsafe {
+            (gss.enter().gss_wrap)(
+                minor,
+                self.handle,
+                encrypt.into(),
+                0,
+                &message,
+                &mut is_encrypted,
+                token,
+            )
+        })?;
+        if encrypt && is_encrypted == 0 {
+            Err("encryption is not available".into())
+        } else {
+            Ok(token)
+        }
+    }
+
+    pub fn unwrap(&mut self, token: &[u8], must_be_encrypted: bool) -> Result<Vec<u8>> {
+        let (gss, token, mut was_encrypted) = (self.target.0, lend(token), 0);
+        let (_, message) = gss.fill(|minor, message| unsafe {
+            (gss.enter().gss_unwrap)(
+                minor,
+                self.handle,
+                &token,
+                message,
+                &mut was_encrypted,
+                null_mut(),
+            )
+        })?;
+        match must_be_encrypted && was_encrypted == 0 {
+            true => Err("a message was not encrypted".into()),
+            false => Ok(message),
+        }
+    }
+}
+
+impl Drop for Name {
+    fn drop(&mut self) {
+        unsafe { (self.0.enter().gss_release_name)(&mut 0, &mut self.1) };
+    }
+}
+
+impl Drop for Credentials {
+    fn drop(&mut self) {
+        unsafe { (self.0.enter().gss_release_cred)(&mut 0, &mut self.1) };
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        unsafe {
+            (self.target.0.enter().gss_delete_sec_context)(&mut 0, &mut self.handle, null_mut())
+        };
+    }
+}

@@ -1,0 +1,112 @@
+//! What to do about a failure.
+
+use crate::client::Error;
+use crate::config;
+
+/// The cause and, where there is one, the next step.
+pub fn explain(error: &Error) -> String {
+    match next_step(error) {
+        Some(step) => format!("{error}. {step}"),
+        None => error.to_string(),
+    }
+}
+
+pub fn explain_setup(error: &config::Error) -> String {
+    match error {
+        config::Error::Client(error) => explain(error),
+        error => error.to_string(),
+    }
+}
+
+pub(super) fn next_step(error: &Error) -> Option<String> {
+    let step = match error {
+        Error::OutcomeUnknown(_) => "Read the row before you write it again",
+        _ if error.is_overload() => "The server is overloaded: `spyhop queues` shows how badly",
+        Error::DeadlineExceeded { last, .. } => return next_step(last),
+        Error::ZooKeeper { .. } => "Check the address against hbase.zookeeper.quorum",
+        Error::NoSuchZnode { quorum, found, .. } => match found.first() {
+            Some(parent) => {
+                return Some(format!(
+                    "Try -c hbase+zk://{quorum}{parent}, or set --znode-parent or zookeeper.znode.parent"
+                ));
+            }
+            None => "Check the path against zookeeper.znode.parent",
+        },
+        Error::UnknownHost { server, advertised_by: Some(_) } => {
+            let host = server.host();
+            return Some(format!(
+                "Say where it is with --map-host {host}=ADDRESS, or resolve it through `ssh -D` with --socks5"
+            ));
+        }
+        Error::UnknownHost { .. } => "Check its spelling, or say where it is with --map-host",
+        Error::Unreachable { .. } => {
+            "Check the address, and that the server is running; --socks5 and --map-host lead through a tunnel"
+        }
+        Error::Proxy { .. } => "Check that `ssh -D` is still running on that port",
+        Error::KeyFile { cause, .. } if cause.contains("password") => {
+            "It is read from --tls-password-file, SPYHOP_TLS_PASSWORD or the site file"
+        }
+        Error::Tls { cause, .. } => tls_step(cause)?,
+        Error::NoKerberosLibrary => "Install it: the package is libgssapi-krb5-2 or krb5-libs",
+        Error::Authentication { cause, .. } if cause.contains("hbase.rpc.protection") => {
+            "Lower --protection only if that is what the cluster should have"
+        }
+        Error::Authentication { .. } => {
+            "Check --server-principal against hbase.regionserver.kerberos.principal, give servers \
+             by their full names, and compare the clocks"
+        }
+        Error::NotSecured { .. } => {
+            "If that is right, pass --kerberos=false or --allow-simple-auth"
+        }
+        Error::Server(exception) => match exception.missing_permission() {
+            Some(missing) => {
+                let (user, code) = (
+                    missing.user,
+                    if missing.action == "EXEC" { "X" } else { missing.action.get(..1)? },
+                );
+                let scope = missing.scope.map_or(String::new(), |scope| format!(", '{scope}'"));
+                return Some(format!(
+                    "An admin gives it in the HBase shell: grant '{user}', '{code}'{scope}"
+                ));
+            }
+            None if exception.message().contains("Authentication is required") => {
+                "This server requires authentication: pass --kerberos, or -c with its hbase-site.xml"
+            }
+            None => return None,
+        },
+        Error::ConnectionLost { .. } | Error::Protocol { .. } => {
+            "Check that an HBase server is running on this port (ZooKeeper, and HBase before 2.3, need hbase+zk://)"
+        }
+        Error::Timeout { .. } => "`spyhop queues` shows whether the server is backed up",
+        Error::NoMaster => "Start a master; rows can still be read without one",
+        Error::RegionOffline(table) => {
+            return Some(format!("`spyhop regions {table}` shows its state"));
+        }
+        Error::TableNotFound(_) => "`spyhop tables` lists those that do",
+        Error::TableDisabled(_) => "Enable it first",
+        Error::FamilyNotFound { table, .. } => {
+            return Some(format!("`spyhop describe {table}` lists its families"));
+        }
+        Error::EndpointNotFound { service, .. } if service == "AggregateService" => {
+            "Add org.apache.hadoop.hbase.coprocessor.AggregateImplementation to the table or to \
+             hbase.coprocessor.region.classes; `spyhop count` without --endpoint needs neither"
+        }
+        Error::EndpointAbandoned(cause) if matches!(**cause, Error::Timeout { .. }) => {
+            "Let it finish, then narrow the keys or raise --timeout"
+        }
+        _ => return None,
+    };
+    Some(step.into())
+}
+
+fn tls_step(cause: &str) -> Option<&'static str> {
+    [
+        ("trusted authority", "Give the authority's certificate with --tls-ca"),
+        ("another host name", "Use a name that it holds, with --map-host if that does not resolve"),
+        ("client certificate", "Give one with --tls-cert"),
+        ("only TLS", "Pass --tls, or -c with the cluster's hbase-site.xml"),
+        ("TLS off", "If so, pass --tls=false"),
+    ]
+    .into_iter()
+    .find_map(|(symptom, step)| cause.contains(symptom).then_some(step))
+}

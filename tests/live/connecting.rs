@@ -1,0 +1,171 @@
+//! Site files, contexts, tunnels and the doctor. Kerberos, TLS and other versions are in `matrix`.
+
+use std::io::{Read, Write};
+use std::net::TcpListener;
+use std::sync::mpsc;
+
+use prost::Message;
+
+use crate::support::lab;
+use crate::support::program::Program;
+use crate::support::socks::Socks;
+
+fn zookeeper_port(address: &str) -> &str {
+    address.rsplit(':').next().unwrap().trim_end_matches("/hbase")
+}
+
+#[test]
+fn on_a_cluster_host_the_site_files_are_found_and_followed() {
+    let lab = lab::shared();
+    let spyhop = Program::on("");
+    let site = "\u{FEFF}<?xml version='1.0'?>\r\n<configuration xmlns:xi='http://www.w3.org/2001/XInclude'>\
+        <xi:include href='zk.xml'/></configuration>";
+    spyhop.file("hbase-site.xml", site);
+    let home = spyhop.home().display().to_string();
+    let spyhop = spyhop.with("HBASE_CONF_DIR", &home).with("HADOOP_CONF_DIR", &home);
+    spyhop.fails("servers", 1, &["hbase-site.xml", "zk.xml, which does not exist"]);
+    let quorum = format!("${{zk.host}}:{}", zookeeper_port(&lab.address()));
+    let property = |name: &str, value: &str| {
+        format!(
+            "<configuration><property><name>{name}</name><value>{value}</value></property></configuration>"
+        )
+    };
+    spyhop.file("zk.xml", property("hbase.zookeeper.quorum", &quorum));
+    spyhop.fails("servers", 1, &["hbase-site.xml", "${zk.host}, which is not set"]);
+    spyhop.file("core-site.xml", property("zk.host", "127.0.0.1"));
+    assert_eq!(spyhop.json("servers").len(), 3);
+}
+
+#[test]
+fn a_server_that_wants_authentication_is_named_once_and_not_retried() {
+    #[derive(Message)]
+    struct Header {
+        #[prost(uint32, tag = 1)]
+        call_id: u32,
+        #[prost(message, optional, tag = 2)]
+        exception: Option<Exception>,
+    }
+    #[derive(Message)]
+    struct Exception {
+        #[prost(string, tag = 1)]
+        class: String,
+        #[prost(string, tag = 2)]
+        trace: String,
+    }
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (port, (sender, visits)) = (listener.local_addr().unwrap().port(), mpsc::channel());
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            let class = "org.apache.hadoop.hbase.security.AccessDeniedException".into();
+            let exception = Some(Exception { class, trace: "Authentication is required".into() });
+            let header = Header { call_id: u32::MAX, exception }.encode_length_delimited_to_vec();
+            sender.send(()).unwrap();
+            client
+                .write_all(&[&(header.len() as u32).to_be_bytes()[..], &header].concat())
+                .unwrap();
+            let _ = client.read_to_end(&mut Vec::new());
+        }
+    });
+    let lab = lab::shared();
+    let line = format!("tables --map-host localhost=127.0.0.1 {}", {
+        let map = |server| format!("--map-host {server}=127.0.0.1:{port}");
+        lab.sandbox.servers().into_iter().map(map).collect::<Vec<_>>().join(" ")
+    });
+    Program::on(&lab.address()).fails(
+        &line,
+        1,
+        &["localhost:", "requires authentication", "--kerberos"],
+    );
+    assert_eq!(visits.try_iter().count(), 1);
+}
+
+#[test]
+fn the_doctor_walks_through_a_tunnel_and_names_the_hop_that_fails() {
+    let lab = lab::shared();
+    let (spyhop, proxy) = (Program::on(&lab.address()), Socks::knowing("localhost"));
+    let checks = spyhop.json(&format!("doctor --user ann --socks5 127.0.0.1:{}", proxy.port));
+    let hops: Vec<_> = checks.iter().map(|check| check["hop"].as_str().unwrap()).collect();
+    assert_eq!(
+        hops[..7],
+        ["settings", "ZooKeeper", "authentication", "master", "hbase:meta", "RPC", "web port"]
+    );
+    assert_eq!(checks[2]["finding"], "simple, as ann");
+    assert!(lab.sandbox.server_log(&lab.sandbox.master()).unwrap().contains("ugi=ann "));
+    let log =
+        checks.iter().find(|check| check["finding"].as_str().unwrap().starts_with("call log"));
+    assert!(log.unwrap()["advice"].as_str().unwrap().contains("slowlog.buffer.enabled"));
+    // ZooKeeper, the master, and both ports of each server.
+    assert_eq!(proxy.asked().len(), 8, "{:?}", proxy.asked());
+
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let server = lab.sandbox.servers().remove(1);
+    let web = format!("localhost:{}", server.port() + 10);
+    for (flag, texts) in [
+        (format!("--socks5 {closed}"), ["is proxy", "connection refused"]),
+        (format!("--map-host {}={closed}", lab.sandbox.master()), ["is master", "is mapped to"]),
+        (format!("--map-host {web}={closed}"), ["is web port", &web]),
+        ("--znode-parent /other".into(), ["is ZooKeeper", "/other"]),
+    ] {
+        spyhop.fails(&format!("doctor {flag}"), 1, &texts);
+    }
+}
+
+#[test]
+fn a_first_run_asks_tests_and_saves() {
+    assert!(
+        !std::path::Path::new("/etc/hbase/conf").exists(),
+        "this test needs a host without HBase"
+    );
+    let lab = lab::shared();
+    let spyhop = Program::on("").with("HBASE_CONF_DIR", "").with("HBASE_HOME", "");
+    let quorum = format!("127.0.0.1:{}", zookeeper_port(&lab.address()));
+    let mut tui = spyhop.in_terminal(&["--user", "ann"]);
+    tui.expect("Where is the cluster?")
+        .send(&format!("{quorum}/wrong\r"))
+        .expect("holds no HBase under /wrong");
+    tui.send(&format!("\x15{quorum}\r")).expect("simple, as ann").expect("Save it under this name");
+    tui.send("\x15lab\r").expect("spyhop  lab  read-only").expect("3 servers").send("q");
+    assert!(tui.child.wait().unwrap().success());
+    assert_eq!(spyhop.json("doctor")[2]["finding"], "simple, as ann");
+}
+
+#[test]
+fn a_switch_of_context_locks_again_and_a_failed_one_changes_nothing() {
+    let lab = lab::shared();
+    let table = lab.numbered_table(1, &[]);
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let spyhop = Program::on("a");
+    let config = format!(
+        "[contexts.a]\ncluster = '{}'\n[contexts.b]\ncluster = 'hbase+rpc://{}'\ncolour = 'red'\n\
+         [contexts.gone]\ncluster = 'hbase+zk://{closed}'",
+        lab.address(),
+        lab.sandbox.master()
+    );
+    spyhop.file("config.toml", &config);
+    let mut tui = spyhop.in_terminal(&["--write", "--table", table.as_str()]);
+    tui.expect("page 1")
+        .send(":ctx gone\r")
+        .expect("cannot read from ZooKeeper")
+        .send("\x1B")
+        .expect_gone("Contexts");
+    tui.expect("spyhop  a   WRITABLE")
+        .send("e9\r")
+        .expect("not yet written")
+        .send(":ctx b\r")
+        .expect("Edits are staged");
+    tui.send("w").expect("? y/n").send("y").expect("Wrote and read back").expect_gone(" Review ");
+    tui.send(":ctx\r")
+        .expect("current")
+        .send("j\r")
+        .expect("spyhop   b   read-only")
+        .expect("3 servers");
+    let badge = tui.screen().cell(0, 10).unwrap().clone();
+    assert_eq!(
+        (badge.contents(), badge.fgcolor(), badge.inverse()),
+        ("b", vt100::Color::Idx(1), true)
+    );
+    tui.send(":doctor\r").expect("every hop works").expect("registry");
+
+    spyhop.file("config.toml", config.replace("'red'", "'rde'"));
+    spyhop.in_terminal(&[]).expect("line 5: `rde` is not a colour");
+}

@@ -1,0 +1,75 @@
+//! A SOCKS5 proxy with one name of its own, as the far end of `ssh -D` has.
+
+use std::collections::BTreeSet;
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+#[derive(Default)]
+struct State {
+    asked: BTreeSet<(String, u16)>,
+    sockets: Vec<TcpStream>,
+}
+
+#[derive(Clone)]
+pub struct Socks {
+    pub port: u16,
+    state: Arc<Mutex<State>>,
+}
+
+impl Socks {
+    /// It leads to loopback, under this name or by its address, and nowhere else.
+    pub fn knowing(name: &'static str) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let proxy = Self { port: listener.local_addr().unwrap().port(), state: Arc::default() };
+        let shared = proxy.clone();
+        std::thread::spawn(move || {
+            for client in listener.incoming().flatten() {
+                let proxy = shared.clone();
+                std::thread::spawn(move || {
+                    (proxy.relay(&client, name), client.shutdown(Shutdown::Both))
+                });
+            }
+        });
+        proxy
+    }
+
+    pub fn asked(&self) -> BTreeSet<(String, u16)> {
+        self.state.lock().asked.clone()
+    }
+
+    /// Breaks every connection, so that each must be made anew.
+    pub fn cut(&self) {
+        self.state.lock().sockets.drain(..).for_each(|socket| _ = socket.shutdown(Shutdown::Both));
+    }
+
+    fn relay(&self, mut client: &TcpStream, known: &str) -> io::Result<u64> {
+        let take = move |len: usize| {
+            let (mut bytes, mut client) = (vec![0; len], client);
+            client.read_exact(&mut bytes).map(|()| bytes)
+        };
+        take(take(2)?[1].into())?;
+        client.write_all(&[5, 0])?;
+        let host = match take(4)?[3] {
+            1 => take(4)?.iter().map(u8::to_string).collect::<Vec<_>>().join("."),
+            _ => String::from_utf8(take(take(1)?[0].into())?).unwrap(),
+        };
+        let port = u16::from_be_bytes(take(2)?.try_into().unwrap());
+        self.state.lock().asked.insert((host.clone(), port));
+        let is_known = [known, "127.0.0.1"].contains(&host.as_str());
+        let server = is_known.then(|| TcpStream::connect(("127.0.0.1", port)).ok()).flatten();
+        client.write_all(&[5, if server.is_some() { 0 } else { 4 }, 0, 1, 0, 0, 0, 0, 0, 0])?;
+        let Some(server) = &server else { return Ok(0) };
+        [client, server].iter().try_for_each(|socket| socket.set_nodelay(true))?;
+        self.state.lock().sockets.push(client.try_clone()?);
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                (io::copy(&mut { client }, &mut { server }), server.shutdown(Shutdown::Both))
+            });
+            let copied = io::copy(&mut { server }, &mut client);
+            client.shutdown(Shutdown::Both).and(copied)
+        })
+    }
+}

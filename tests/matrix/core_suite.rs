@@ -1,0 +1,159 @@
+//! What must work on every cluster, through the real binary, beside the sandbox's traffic.
+
+use serde_json::{Value, json};
+
+use crate::support::eventually;
+use crate::support::program::Program;
+
+pub fn run(spyhop: &Program, version: &str) {
+    let is_old = version.starts_with("1.");
+    let mut queues = spyhop.watch("queues");
+    let checks = spyhop.json("doctor");
+    let master = checks.iter().find(|check| check["hop"] == "master").unwrap();
+    assert!(master["finding"].as_str().unwrap().starts_with(&format!("HBase {version}")));
+
+    catalog(spyhop);
+    scans(spyhop, is_old);
+    succeeds(spyhop, "admin create t d --set VERSIONS=3 --split m");
+    edits(spyhop);
+    edits_in_the_tui(spyhop, is_old);
+    operations(spyhop, is_old);
+
+    let deep = queues.until(|line| {
+        let verdict = line["verdict"].as_str().unwrap_or_default();
+        line["general_queue"].as_u64() > Some(10)
+            && (&line["source"], &line["cause"]) == (&json!("page"), &json!("heavy scans"))
+            && verdict.contains("filtered scans of shop:orders [eu-4000")
+    });
+    assert_eq!(deep["handlers"], 6);
+    queues.until(|line| line["server"] == deep["server"] && line["general_queue"] == 0);
+    assert!(queues.seen.iter().any(|line| line["wait_ms"].as_u64() > Some(50)));
+    assert!(queues.seen.iter().any(|line| line["busy_handlers"] == 6));
+    let busiest = &spyhop.json("top --mode table")[0];
+    assert!(busiest["reads_per_second"].is_number());
+    assert_eq!(busiest["filtered_reads_per_second"].is_null(), is_old, "{busiest}");
+}
+
+#[track_caller]
+fn succeeds(spyhop: &Program, line: &str) -> String {
+    let finished = spyhop.run(line);
+    assert_eq!(finished.status, 0, "{line}: {finished:?}");
+    finished.stdout
+}
+
+fn column(lines: &[Value], field: &str) -> Vec<String> {
+    lines.iter().map(|line| line[field].as_str().unwrap().into()).collect()
+}
+
+fn catalog(spyhop: &Program) {
+    let tables = spyhop.json("tables");
+    let shape = |line: &Value| json!([line["table"], line["enabled"], line["regions"]]);
+    let shop: Vec<_> = tables[2..4].iter().map(shape).collect();
+    assert_eq!(shop, [json!(["shop:orders", true, 12]), json!(["shop:orders_2019", false, 1])]);
+    let regions = spyhop.json("regions shop:orders");
+    assert_eq!(column(&regions[1..], "start_key"), column(&regions[..11], "end_key"));
+    assert!(regions.iter().all(|region| region["state"] == "OPEN" && region["server"].is_string()));
+    assert_eq!(spyhop.json("regions shop:orders_2019")[0]["state"], "CLOSED");
+    assert_eq!(spyhop.json("describe shop:orders")[0]["settings"]["VERSIONS"], "5");
+    spyhop.fails("scan shop:orders_2019 --timeout 3600", 1, &["is disabled"]);
+    spyhop.fails("scan nothing", 1, &["does not exist"]);
+}
+
+fn scans(spyhop: &Program, is_old: bool) {
+    let keys =
+        |flags: &str| column(&spyhop.json(&format!("scan shop:users --column s {flags}")), "row");
+    // The sample data deletes every fortieth user.
+    let users =
+        |numbers: std::ops::Range<u32>| numbers.filter(|n| n % 40 != 7).map(|n| format!("u{n:06}"));
+    assert_eq!(keys("--caching 700"), Vec::from_iter(users(0..6000)));
+    assert_eq!(keys("--caching 700 --reversed"), Vec::from_iter(users(0..6000).rev()));
+    assert_eq!(keys("--start u000998 --stop u002000"), Vec::from_iter(users(998..2000)));
+    assert_eq!(
+        keys("--start u002000 --stop u000998 --reversed"),
+        Vec::from_iter(users(999..2001).rev())
+    );
+    assert_eq!(keys("--prefix u001 --reversed --limit 3"), ["u001999", "u001998", "u001997"]);
+    assert_eq!(keys("--filter RowFilter(=,'substring:5999')"), ["u005999"]);
+    assert_eq!(spyhop.output("get social:followers u000004").lines().count(), 50_000);
+    for flags in ["", " --endpoint"] {
+        assert_eq!(spyhop.output(&format!("count shop:users{flags}")), "5850\n");
+    }
+    let newer = "scan shop:users --limit 1 --filter ColumnValueFilter('p','city',=,'binary:Oslo')";
+    match is_old {
+        true => spyhop.fails(newer, 1, &["ColumnValueFilter needs HBase 2.0"]),
+        false => assert_eq!(column(&spyhop.json(newer), "value"), ["Oslo"]),
+    }
+}
+
+fn cells(spyhop: &Program, row: &str) -> Vec<String> {
+    let cell = |line: &Value| format!("{}={}", line["qualifier"], line["value"]).replace('"', "");
+    spyhop.json(&format!("scan t --prefix {row}")).iter().map(cell).collect()
+}
+
+fn edits(spyhop: &Program) {
+    succeeds(spyhop, "put t k d:a 1 d:empty ");
+    for unmet in
+        ["--if d:a=2", "--if-absent d:a", "--if-absent d:empty", "--if d:missing=", "--if d:a="]
+    {
+        assert_eq!(
+            spyhop.run(&format!("put t k d:a wrong d:b wrong {unmet}")).status,
+            3,
+            "{unmet}"
+        );
+    }
+    assert_eq!(cells(spyhop, "k"), ["a=1", "empty="]);
+    succeeds(spyhop, "put t k d:a 2 d:b 2 --if d:a=1");
+    succeeds(spyhop, "put t k d:empty full --if d:empty=");
+    succeeds(spyhop, "undo");
+    succeeds(spyhop, "delete t k --whole-row");
+    assert_eq!(cells(spyhop, "k"), [""; 0]);
+    succeeds(spyhop, "undo");
+    assert_eq!(cells(spyhop, "k"), ["a=2", "b=2", "empty="]);
+    assert_eq!([5, -2].map(|by| spyhop.output(&format!("increment t n d:n {by}"))), ["5\n", "3\n"]);
+
+    // Many times the size of one wrapped token.
+    let large = format!("z\td:v\t5\t{}\n", "0123456789".repeat(300_000));
+    assert_eq!(spyhop.feed(&["import", "t", "-"], &large).status, 0);
+    assert!(spyhop.output("get t z") == large);
+}
+
+/// Two cells of one row need a condition that old servers lack.
+fn edits_in_the_tui(spyhop: &Program, is_old: bool) {
+    let mut tui = spyhop.in_terminal(&["--table", "t", "--write"]);
+    tui.expect("page 1").send("\r").expect("d:empty");
+    tui.send("ex\r")
+        .expect("not yet written")
+        .send("jey\r")
+        .expect("→ 2y")
+        .send("w")
+        .expect("? y/n");
+    assert_eq!(tui.text().contains("can check only one cell"), is_old, "{}", tui.text());
+    succeeds(spyhop, "put t k d:b theirs");
+    tui.send("y").expect("theirs");
+    assert_eq!(cells(spyhop, "k"), ["a=2", "b=theirs", "empty="]);
+    tui.send("r").expect("? y/n").send("y").expect("Wrote and read back");
+    assert_eq!(cells(spyhop, "k"), ["a=2x", "b=2y", "empty="]);
+}
+
+fn operations(spyhop: &Program, is_old: bool) {
+    let first = || spyhop.json("regions t").remove(0);
+    let region = first();
+    let servers = column(&spyhop.json("servers"), "server");
+    let other = servers.iter().find(|server| region["server"] != **server).unwrap();
+    succeeds(spyhop, &format!("admin move {} {other}", region["encoded_name"].as_str().unwrap()));
+    assert_eq!(first()["server"], *other);
+    succeeds(spyhop, "admin flush t");
+    succeeds(spyhop, "admin snapshot t kept");
+    assert!(spyhop.output("admin snapshots").starts_with("kept\t"));
+    if is_old {
+        spyhop.fails("admin split t --at e", 1, &["needs HBase 2.0"]);
+        spyhop.fails(&format!("admin drain {other}"), 1, &["needs HBase 2.0"]);
+    } else {
+        succeeds(spyhop, "admin split t --at e");
+    }
+    succeeds(spyhop, "admin truncate t --yes");
+    eventually("the table is empty", || (spyhop.output("count t") == "0\n").then_some(()));
+    assert_eq!(spyhop.json("regions t").len(), if is_old { 2 } else { 3 });
+    succeeds(spyhop, "admin drop t --yes");
+    spyhop.fails("count t", 1, &["does not exist"]);
+}

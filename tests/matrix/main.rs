@@ -1,0 +1,39 @@
+//! The core suite on each version of HBase and in each security mode: `cargo test --test matrix`.
+//!
+//! It needs Java 8 in `JAVA8_HOME`, MIT Kerberos and OpenSSL, and so is no part of `cargo test`.
+
+mod cluster;
+mod core_suite;
+mod distant;
+mod kerberos;
+#[allow(dead_code, reason = "the live tests use the rest")]
+#[path = "../live/support/mod.rs"]
+mod support;
+mod tls;
+
+use cluster::Cluster;
+
+fn plain(version: &str) {
+    let cluster = Cluster::up(&format!("--hbase {version}"));
+    core_suite::run(&cluster.program(), version);
+}
+
+#[test]
+fn hbase_1_4() {
+    plain("1.4.13");
+}
+
+#[test]
+fn hbase_2_4() {
+    plain("2.4.17");
+}
+
+#[test]
+fn hbase_2_5() {
+    plain("2.5.13");
+}
+
+#[test]
+fn hbase_2_6() {
+    plain("2.6.1");
+}
