@@ -29,3 +29,15 @@ fn seeded() -> proptest::test_runner::Config {
     use proptest::test_runner::{Config, RngSeed};
     Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
+
+/// A page of the manual must be what the program makes of it. `UPDATE_DOCS=1` makes it so.
+#[cfg(test)]
+#[track_caller]
+fn expect_page(path: &str, generated: &str) {
+    let file = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(path);
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(&file, generated).unwrap();
+    }
+    let page = std::fs::read_to_string(file).unwrap().replace("\r\n", "\n");
+    assert!(page == generated, "{path} is out of date: run `UPDATE_DOCS=1 cargo test --lib`");
+}

@@ -45,7 +45,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     save("home", tui.expect("6 of 6 handlers"))?;
     save("evidence", tui.send("4\r").expect("Evidence"))?;
     save("queues", tui.send("qz").expect("scheduler"))?;
-    tui.send("z3").expect("No queue is backed up");
+    save("light", tui.send("z3:theme light\r").expect("1 Tables").expect_gone("Command"))?;
+    tui.send(":theme terminal\r4").expect("No queue is backed up");
+    std::fs::write(folder.join("demo.svg"), incident(&mut tui))?;
+    tui.send(":scan shop:orders\rfeu-4000-0017\r")
+        .expect("▌eu-4000-0017")
+        .expect("No queue is backed up");
     save("history", tui.send("zlllH").expect("visible"))?;
     save("edit", tui.send("qle\x151250\rjdG\rw").expect("? y/n"))?;
     tui.send("y").expect("Wrote and read back").send(":scan iot:readings\r").expect("sensor-00");
@@ -54,4 +59,24 @@ fn main() -> Result<(), Box<dyn Error>> {
     tui.send("\x03");
     tui.child.wait()?;
     Ok(())
+}
+
+/// From calm to a full queue, its cause, and the plan to move the region.
+fn incident(tui: &mut Pty) -> String {
+    let mut frames = Vec::new();
+    let mut film = |tui: &mut Pty, seconds| {
+        std::thread::sleep(Duration::from_millis(300));
+        frames.push((tui.screen(), seconds));
+    };
+    std::thread::sleep(Duration::from_secs(12));
+    film(tui, 2.0);
+    film(tui.expect("backed up  HBase"), 1.0);
+    film(tui.expect("6 of 6 handlers"), 3.5);
+    film(tui.send("z").expect("scheduler"), 3.0);
+    film(tui.send("z\r").expect("Evidence"), 4.0);
+    film(tui.send("c").expect("running calls"), 3.0);
+    film(tui.send("\r").expect("2 Regions by server"), 2.0);
+    film(tui.send("a").expect("Split"), 2.0);
+    tui.send("q");
+    svg::animate(&frames, 2)
 }

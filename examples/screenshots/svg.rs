@@ -34,6 +34,7 @@ fn shape(symbol: char) -> Option<(String, bool)> {
         '■' => (format!("m1 5h{0}v9h-{0}z", WIDTH - 2.0), true),
         '─' => (format!("m0 {y}h{WIDTH}"), false),
         '│' => (format!("m{x} 0v{HEIGHT}"), false),
+        '├' => (format!("m{x} 0v{HEIGHT}m0 -{y}h{x}"), false),
         '╭' => (corner(1.0, 1.0), false),
         '╮' => (corner(-1.0, 1.0), false),
         '╰' => (corner(1.0, -1.0), false),
@@ -81,13 +82,16 @@ fn add(layers: &mut Layers, row: u16, column: u16, cell: &Cell) {
             if next.replace(column + 1) != Some(column) {
                 *text += &format!("</tspan><tspan x='{x}'>");
             }
-            *text +=
-                &symbol.to_string().replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+            *text += &escaped(&symbol.to_string());
         }
     }
 }
 
-pub fn draw(screen: &Screen) -> String {
+fn escaped(text: &str) -> String {
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+}
+
+fn elements(screen: &Screen) -> String {
     let (rows, columns) = (screen.size().0.get(), screen.size().1.get());
     let mut layers = Layers::new();
     for (row, column) in (0..rows).flat_map(|row| (0..columns).map(move |column| (row, column))) {
@@ -110,12 +114,40 @@ pub fn draw(screen: &Screen) -> String {
             )
         }
     });
+    elements.collect()
+}
+
+/// The description is the screen as text, for screen readers and for the test against drift.
+fn picture(described: &Screen, body: &str) -> String {
+    let (rows, columns) = (described.size().0.get(), described.size().1.get());
     let (width, height) =
         (f32::from(columns) * WIDTH + MARGIN * 2.0, f32::from(rows) * HEIGHT + MARGIN * 2.0);
+    let text = escaped(&described.rows(0, columns).collect::<Vec<_>>().join("\n"));
+    let paper = described.cell(0, 0).map_or(Color::Default, Cell::bgcolor);
     format!(
         "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {width} {height}' font-size='15' \
-         font-family='DejaVu Sans Mono, Menlo, Consolas, monospace'>\n\
-         <rect width='100%' height='100%' rx='10' fill='{BACKGROUND}'/>\n{}</svg>\n",
-        elements.collect::<String>()
+         font-family='DejaVu Sans Mono, Menlo, Consolas, monospace'>\n<desc>{text}</desc>\n\
+         <rect width='100%' height='100%' rx='10' fill='{}'/>\n{body}</svg>\n",
+        colour(paper, BACKGROUND)
     )
+}
+
+pub fn draw(screen: &Screen) -> String {
+    picture(screen, &elements(screen))
+}
+
+/// Each screen with its seconds on show. A viewer that cannot animate shows the one at `still`.
+pub fn animate(frames: &[(Screen, f32)], still: usize) -> String {
+    let (all, mut from) = (frames.iter().map(|frame| frame.1).sum::<f32>(), 0.0);
+    let groups = frames.iter().enumerate().map(|(index, (screen, seconds))| {
+        let [start, end] = [from / all, ((from + seconds) / all).min(1.0)];
+        from += seconds;
+        format!(
+            "<g display='{}'><animate attributeName='display' values='none;inline;none' \
+             keyTimes='0;{start:.4};{end:.4}' dur='{all}s' repeatCount='indefinite'/>\n{}</g>\n",
+            if index == still { "inline" } else { "none" },
+            elements(screen)
+        )
+    });
+    picture(&frames[still].0, &groups.collect::<String>())
 }

@@ -1,23 +1,19 @@
-//! `spyhop`, `spyhop demo` and `spyhop replay`: the TUI.
+//! `spyhop` and `spyhop replay`: the TUI.
 
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
-use tokio_util::task::AbortOnDropHandle;
-
-use super::progress::Steps;
 use super::{Failure, Outcome, Session};
-use crate::client::{Access, TableName};
-use crate::config::{self, Context};
+use crate::client::TableName;
+use crate::config;
 use crate::monitor::recording::Recording;
-use crate::sandbox::{self, Recipe, Sandbox, traffic};
 use crate::tui::{self, Host, Setup};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Open the TUI on this table's rows
     #[arg(long)]
-    table: Option<TableName>,
+    pub table: Option<TableName>,
     /// Open the TUI unlocked for writing
     #[arg(long)]
     write: bool,
@@ -29,7 +25,7 @@ pub struct ReplayArgs {
     file: PathBuf,
 }
 
-fn setup(session: &Session, table: Option<TableName>) -> Outcome<Setup> {
+pub fn setup(session: &Session, table: Option<TableName>) -> Outcome<Setup> {
     let setup = Setup::new(&session.config, table)?;
     if !io::stdout().is_terminal() {
         let advice = "the TUI needs a terminal; `spyhop --help` lists the commands for scripts";
@@ -38,7 +34,7 @@ fn setup(session: &Session, table: Option<TableName>) -> Outcome<Setup> {
     Ok(setup)
 }
 
-fn host(session: &Session) -> Host<'_> {
+pub fn host(session: &Session) -> Host<'_> {
     Host { client: &session.client, is_writing: &session.is_writing }
 }
 
@@ -55,21 +51,6 @@ pub async fn run(session: &Session, args: Args) -> Outcome {
         session.config.unlock(&client).await?;
     }
     Ok(tui::run(setup.on(target.clone()), host(session)).await?)
-}
-
-pub async fn demo(session: &Session, args: Args) -> Outcome {
-    let setup = setup(session, args.table)?.previewing(sandbox::ORDERS.parse()?);
-    let setup = setup.with_layout(&sandbox::READINGS.parse()?, sandbox::READINGS_KEY);
-    let steps = Steps::default();
-    let report = &|progress| steps.show(progress);
-    let sandbox = Sandbox::start(&session.config.folders.cache, &Recipe::default(), report).await?;
-    // The traffic has its own client, which keeps writing when the user locks theirs.
-    let application = sandbox.populate(report).await?;
-    steps.finish();
-    let _traffic = AbortOnDropHandle::new(tokio::spawn(traffic::run(application)));
-    let target = session.config.target(&Context::naming(&sandbox.cluster()?))?.labelled("demo");
-    session.connect_to(&target).await?.set_access(Access::ReadWrite)?;
-    Ok(tui::run(setup.on(target), host(session)).await?)
 }
 
 pub async fn replay(session: &Session, args: ReplayArgs) -> Outcome {

@@ -44,6 +44,13 @@ pub fn note(message: &str) {
     let _ = writeln!(io::stderr(), "spyhop: {}", harmless(message));
 }
 
+/// The line that is typed in answer, trimmed.
+pub async fn ask(question: &str) -> Outcome<String> {
+    write!(io::stderr(), "{question}")?;
+    let line = tokio::task::spawn_blocking(|| io::stdin().lines().next().transpose());
+    Ok(line.await.map_err(io::Error::other)??.unwrap_or_default().trim().into())
+}
+
 impl Failure {
     pub fn report(self) -> ExitCode {
         use client::Error::{Invalid, OutcomeUnknown};

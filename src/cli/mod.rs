@@ -8,6 +8,7 @@ mod browse;
 mod calls;
 mod count;
 mod delete;
+mod demo;
 mod describe;
 mod doctor;
 mod exec;
@@ -15,6 +16,7 @@ mod failure;
 mod get;
 mod import;
 mod increment;
+mod manual;
 mod progress;
 mod put;
 mod queues;
@@ -32,7 +34,7 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{FromArgMatches, Parser, Subcommand};
 
 use failure::{Failure, Outcome};
 use session::{Options, Session};
@@ -40,6 +42,8 @@ use session::{Options, Session};
 /// A terminal explorer and monitor for Apache HBase. Without a command it opens the TUI.
 #[derive(Parser)]
 #[command(
+    name = "spyhop",
+    bin_name = "spyhop",
     version,
     after_help = "\
 Keys, columns and values are text with the HBase shell's \\xHH escapes.
@@ -52,13 +56,22 @@ struct Cli {
     #[command(flatten)]
     browse: browse::Args,
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<AnyCommand>,
+}
+
+#[derive(Subcommand)]
+enum AnyCommand {
+    #[command(flatten)]
+    Work(Box<Command>),
+    // These need neither a home nor a config.
+    #[command(flatten)]
+    Manual(manual::Page),
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Start a real local HBase with sample data and traffic, and open the TUI on it
-    Demo,
+    Demo(demo::Args),
     /// The demo's cluster without the TUI
     #[command(subcommand)]
     Sandbox(sandbox::Command),
@@ -108,29 +121,22 @@ enum Command {
     Import(import::Args),
 }
 
-/// The many options for connecting are taken everywhere, but listed only in the main help.
-fn definition() -> clap::Command {
-    fn abridged(command: clap::Command) -> clap::Command {
-        let is_listed = |arg: &clap::Arg| {
-            arg.get_help_heading() != Some("Connection") || arg.get_short().is_some()
-        };
-        let command = command.mut_args(|arg| if is_listed(&arg) { arg } else { arg.hide(true) });
-        command.mut_subcommands(abridged)
-    }
-    let mut command = Cli::command();
-    command.build();
-    command.mut_subcommands(abridged)
-}
-
 pub fn main() -> ExitCode {
-    let parsed = Cli::from_arg_matches(&definition().get_matches());
+    let parsed = Cli::from_arg_matches(&manual::definition().get_matches());
     let Cli { options, browse, command } = parsed.unwrap_or_else(|error| error.exit());
+    let command = match command {
+        Some(AnyCommand::Manual(page)) => {
+            return manual::write(page).map_or_else(Failure::report, |()| ExitCode::SUCCESS);
+        }
+        Some(AnyCommand::Work(command)) => Some(*command),
+        None => None,
+    };
     if matches!(command, None | Some(Command::Record(_) | Command::Replay(_))) {
         session::return_memory_promptly();
     }
     let outcome = Session::run(options, async |session| match command {
         None => browse::run(session, browse).await,
-        Some(Command::Demo) => browse::demo(session, browse).await,
+        Some(Command::Demo(args)) => demo::run(session, browse, args).await,
         Some(Command::Sandbox(command)) => sandbox::run(session, command).await,
         Some(Command::Doctor) => doctor::run(session).await,
         Some(Command::Tables(args)) => tables::run(session, args).await,

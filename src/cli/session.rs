@@ -30,6 +30,9 @@ pub struct Options {
     #[arg(long, global = true, value_name = "SECONDS", default_value_t = 60)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
+    /// Draw the TUI without Unicode
+    #[arg(long, global = true)]
+    ascii: bool,
     #[command(flatten)]
     connection: Context,
 }
@@ -49,6 +52,7 @@ pub struct Session {
 impl Session {
     pub fn run(options: Options, command: impl AsyncFnOnce(&Session) -> Outcome) -> Outcome {
         let mut config = Config::load(Folders::find()?)?;
+        config.ascii |= options.ascii;
         config.deadline = Duration::from_secs(options.timeout.into());
         start_logging(&config.folders);
         allow_many_sockets();

@@ -97,6 +97,18 @@ pub(super) fn change_config(
     replace_file(&path, &document.to_string())
 }
 
+/// The comments around an earlier value stay.
+pub(super) fn set(table: &mut dyn TableLike, key: &str, text: &str) {
+    match table.get_mut(key).and_then(Item::as_value_mut) {
+        Some(old) => {
+            let comments = old.decor().clone();
+            *old = text.into();
+            *old.decor_mut() = comments;
+        }
+        None => drop(table.insert(key, toml_edit::value(text))),
+    }
+}
+
 /// Whole or not at all. A link is followed, and a new file is its owner's alone.
 pub(super) fn replace_file(path: &Path, text: &str) -> Result<(), Error> {
     let replace = || -> io::Result<()> {

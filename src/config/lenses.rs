@@ -1,6 +1,6 @@
 //! Saving a chosen lens, with the rest of the config file left as its owner wrote it.
 
-use super::{Error, Folders, change_config};
+use super::{Error, Folders, change_config, set};
 use crate::client::TableName;
 use crate::lens::{Column, Layout, Lens, Lenses};
 
@@ -36,11 +36,9 @@ impl LensChoice {
                 lens.map(|lens| lens.name().into()),
             ),
         };
-        change_config(folders, &tables, |table| {
-            match value {
-                Some(value) => table.insert(&name, toml_edit::value(value)),
-                None => table.remove(&name),
-            };
+        change_config(folders, &tables, |table| match value {
+            Some(value) => set(table, &name, &value),
+            None => drop(table.remove(&name)),
         })
     }
 }

@@ -18,7 +18,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 pub use context::Context;
-use file::{change_config, read_password, replace_file};
+use file::{change_config, read_password, replace_file, set};
 pub use file::{mistake, read_toml};
 pub use folders::Folders;
 pub use lenses::LensChoice;
@@ -52,6 +52,8 @@ pub enum Error {
         "`user` is for simple authentication: under Kerberos use `principal`, or `kinit` as that user"
     )]
     UserUnderKerberos,
+    #[error("`{name}` is not a theme: there are {known}")]
+    NoTheme { name: String, known: String },
     #[error(transparent)]
     Client(#[from] crate::client::Error),
     #[error("this cluster is read-only: the context `{0}` sets read_only = true")]
@@ -71,6 +73,8 @@ pub struct Config {
     default_context: Option<String>,
     pub contexts: BTreeMap<String, Context>,
     pub theme: String,
+    /// For terminals without Unicode.
+    pub ascii: bool,
     pub sources: Sources,
     /// In bytes. A larger cell is refused before it is sent.
     pub max_cell_size: usize,
@@ -93,6 +97,7 @@ impl Default for Config {
             default_context: None,
             contexts: BTreeMap::new(),
             theme: "terminal".into(),
+            ascii: false,
             sources: Sources::default(),
             max_cell_size: 10 << 20,
             scan_budget: 500_000,
@@ -127,6 +132,10 @@ impl Config {
         mistake(&self.folders.config_file(), keys, cause)
     }
 
+    pub fn save_theme(folders: &Folders, name: &str) -> Result<(), Error> {
+        change_config(folders, &[], |root| set(root, "theme", name))
+    }
+
     /// Writes a new context to the config file. The first becomes the default.
     pub fn save_context(folders: &Folders, name: &str, context: &Context) -> Result<(), Error> {
         let (path, saved) = (folders.config_file(), Self::load(folders.clone())?);
@@ -140,9 +149,7 @@ impl Config {
             keys.iter().for_each(|(key, value)| drop(table.insert(key, value.clone())));
         })?;
         match saved.contexts.is_empty() {
-            true => change_config(folders, &[], |root| {
-                drop(root.insert("default_context", toml_edit::value(name)))
-            }),
+            true => change_config(folders, &[], |root| set(root, "default_context", name)),
             false => Ok(()),
         }
     }

@@ -25,6 +25,9 @@ use settings::Ports;
 
 use crate::client::{Access, Client, ClusterAddress, ServerAddress};
 
+/// `spyhop record` of this cluster under its traffic, for where it cannot run.
+pub const INCIDENT: &[u8] = include_bytes!("incident.spyhop");
+
 const REGION_SERVERS: u16 = 3;
 const START_DEADLINE: Duration = Duration::from_secs(300);
 

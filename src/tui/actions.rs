@@ -78,7 +78,7 @@ pub struct Binding {
     /// As the config file calls it.
     pub name: &'static str,
     pub scopes: &'static [Scope],
-    default_keys: &'static str,
+    pub default_keys: &'static str,
     /// For the bottom line; empty if it is not worth the room.
     pub hint: &'static str,
     pub help: &'static str,
@@ -273,6 +273,21 @@ impl Keymap {
 }
 
 #[cfg(test)]
+impl Binding {
+    /// For the key reference.
+    pub fn places(&self) -> String {
+        match self.scopes {
+            scopes if scopes == ALL => "everywhere".into(),
+            scopes if scopes == WINDOWS => "windows".into(),
+            scopes if scopes.len() > MONITORS.len() => "lists".into(),
+            scopes if scopes == MONITORS => "panes, evidence, charts".into(),
+            scopes if scopes == PANES => "panes".into(),
+            scopes => format!("{scopes:?}").replace(['[', ']'], "").to_lowercase(),
+        }
+    }
+}
+
+#[cfg(test)]
 mod tests {
     use super::*;
 
@@ -292,24 +307,5 @@ mod tests {
         assert_eq!(remap("delete", "j").err().unwrap(), "j would mean both `delete` and `down`");
         assert!(remap("delet", "j").err().unwrap().contains("`delet` is not an action"));
         assert!(remap("delete", "hyper-j").err().unwrap().contains("is not a key"));
-    }
-
-    #[test]
-    fn the_key_reference_lists_every_action_as_it_is() {
-        let page = include_str!("../../docs/keys.md");
-        let lines = BINDINGS.iter().map(|binding| {
-            let keys = binding.default_keys.replace(' ', "` `");
-            let scopes = match binding.scopes {
-                scopes if scopes == ALL => "everywhere".into(),
-                scopes if scopes.len() > MONITORS.len() => "lists".into(),
-                scopes if scopes == MONITORS => "panes, evidence, charts".into(),
-                scopes if scopes == WINDOWS => "windows".into(),
-                scopes if scopes == PANES => "panes".into(),
-                scopes => format!("{scopes:?}").replace(['[', ']'], "").to_lowercase(),
-            };
-            format!("| `{keys}` | {scopes} | {} | `{}` |\n", binding.help, binding.name)
-        });
-        let table: String = lines.collect();
-        assert!(page.contains(&table), "docs/keys.md should hold:\n{table}");
     }
 }

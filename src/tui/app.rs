@@ -7,18 +7,16 @@ use crossterm::event::{Event as TerminalEvent, KeyEvent, KeyEventKind};
 
 use super::Setup;
 use super::actions::{Action, HOME, PANES, Scope};
-use super::command::{self, Command};
+use super::command::Command;
+use super::command_line;
 use super::context::{Component, Context, Effect, Request, Tone, Typing};
 use super::job::{Reply, Slot};
 use super::operations::Operations;
-use super::overlays::{
-    Charts, Checkup, Contexts, Evidence, Finder, Help, JournalList, Leaving, Prompt, Proposal,
-    Review, Snapshots, Welcome,
-};
+use super::overlays::{Finder, Help, JournalList, Leaving, Review};
 use super::panes;
 use super::timeline::Timeline;
 use crate::client::Access;
-use crate::config::{self, QueryHistory};
+use crate::config;
 use crate::edit::Drafts;
 use crate::monitor::{Cluster, Fact, Interest, Sample};
 
@@ -61,7 +59,9 @@ pub struct App {
     pub notice: Option<Notice>,
     /// Where going back leads.
     trail: VecDeque<Place>,
+    /// Copies, so that the timeline and the operations can be handed a context too.
     is_replay: bool,
+    is_busy: bool,
     unlocking: Slot<Result<(), config::Error>>,
     requests: Vec<Request>,
 }
@@ -75,6 +75,7 @@ macro_rules! context {
             drafts: &mut $app.drafts,
             access: $app.access,
             is_replay: $app.is_replay,
+            is_busy: $app.is_busy,
             requests: &mut $app.requests,
         }
     };
@@ -86,6 +87,7 @@ impl App {
             setup,
             cluster: Cluster::default(),
             is_replay: timeline.is_replay(),
+            is_busy: false,
             timeline,
             operations: Operations::default(),
             drafts: Drafts::default(),
@@ -177,12 +179,14 @@ impl App {
                     Request::Open(overlay) => self.overlays.push(overlay),
                     Request::Close => drop(self.overlays.pop()),
                     Request::CarryOut(task) => self.operations.start(task, &mut context!(self)),
+                    Request::Adjust(change) => change(&mut self.setup),
                     Request::Say(tone, text) => {
                         self.notice = Some(Notice { tone, text, since: Instant::now() });
                     }
                 }
             }
         }
+        self.is_busy = self.operations.is_running();
         effects
     }
 
@@ -235,24 +239,25 @@ impl App {
             }
             Action::ForceQuit => return self.cx().open(Leaving::default()),
             Action::Jump => return self.cx().open(Finder::new(None)),
-            Action::ReviewEdits => Command::Review,
-            Action::Undo => Command::ListJournal,
-            Action::CommandLine => Command::Type(String::new()),
+            Action::ReviewEdits => return Review::open_staged(&mut self.cx()),
+            Action::Undo => return JournalList::open(&mut self.cx()),
+            Action::CommandLine => return command_line::open("", &mut self.cx()),
             Action::Back | Action::Close | Action::Decline => return self.go_back(),
             _ => return self.with_focused(|focused, cx| focused.act(action, cx)),
         };
         self.cx().command(command);
     }
 
+    /// What concerns no state of the app's own goes to every pane and window.
     fn obey(&mut self, command: &Command) {
         let destination = command.destination();
         if let Some(pane) = PANES.iter().position(|&pane| Some(pane) == destination) {
-            self.overlays
-                .retain(|overlay| !matches!(command, Command::AsOf(_)) || overlay.is_writing());
+            self.overlays.retain(|overlay| overlay.is_writing());
             self.go_to(Place { pane, ..self.place });
         }
         let scope = self.scope();
         match command {
+            Command::Run(deed) => deed.0(&mut self.cx()),
             Command::Zoom => self.go_to(Place { is_zoomed: true, ..self.place }),
             Command::Help => self.cx().open(Help::new(scope)),
             Command::Quit if self.operations.is_running() => {
@@ -263,90 +268,27 @@ impl App {
             }
             Command::Quit if !self.drafts.is_empty() => self.cx().open(Leaving::default()),
             Command::Quit => self.cx().effect(Effect::Quit),
-            Command::Type(text) => {
-                let prompt = Prompt::new("Command", text, command::parse)
-                    .completing(command::suggestions(&self.cluster, &self.setup.config));
-                self.cx().open(prompt);
-            }
             Command::Cancel => match self.operations.cancel_reading() {
                 true => self.cx().say("Cancelled"),
                 false => self.cx().complain("No count or export is under way"),
             },
-            Command::ChooseLens(choice) => {
-                choice.apply(&mut self.setup.config.lenses);
-                let choice = choice.clone();
-                self.cx().effect(Effect::Store(Box::new(move |folders| choice.save(folders))));
-                self.tell_all(|component, cx| component.obey(command, cx));
-            }
-            Command::Remember(query) => {
-                self.setup.history.add(query);
-                let query = query.clone();
-                self.cx().effect(Effect::Store(Box::new(move |folders| {
-                    QueryHistory::save(folders, &query)
-                })));
-            }
-            Command::Stage(drafts) => {
-                let replaced =
-                    drafts.iter().filter(|&draft| self.drafts.add(draft.clone())).count();
-                let instead = if replaced > 0 { " in place of an earlier edit" } else { "" };
-                let review = self.setup.keymap.key(Action::ReviewEdits);
-                self.cx().say(format!(
-                    "Staged{instead}, and not yet written: {review} reviews and commits"
-                ));
-                self.tell_all(|component, cx| component.obey(command, cx));
-            }
             Command::Seek(target) => self.timeline.seek(*target, &mut context!(self)),
-            Command::ShowEvidence(server) => self.cx().open(Evidence::new(server.clone())),
-            Command::ShowCharts(server) => self.cx().open(Charts::new(server.clone())),
-            Command::SwitchTo(_) | Command::Connect if self.operations.is_running() => {
-                self.cx().complain("Work is under way on this cluster: wait for it, or :cancel");
-            }
-            Command::SwitchTo(_) | Command::Connect if !self.drafts.is_empty() => {
-                let review = self.setup.keymap.key(Action::ReviewEdits);
-                self.cx().complain(format!(
-                    "Edits are staged for this cluster: {review} commits or drops them"
-                ));
-            }
-            Command::SwitchTo(name) => Contexts::open(name.as_deref(), &mut self.cx()),
-            Command::Connect => {
-                let is_first_run = self.setup.target.is_none() && !self.is_replay;
-                self.cx().open(Welcome::new(is_first_run));
-            }
-            Command::AddContext(name, context) => {
-                self.setup.config.contexts.insert(name.clone(), *context.clone());
-            }
-            Command::Doctor if !self.is_replay => {
-                self.setup
-                    .target
-                    .clone()
-                    .into_iter()
-                    .for_each(|own| Checkup::open(own, &mut self.cx()));
-            }
-            Command::Unlock
-            | Command::Doctor
-            | Command::Operate(_)
-            | Command::ListSnapshots
-            | Command::ListJournal
-                if self.is_replay =>
-            {
-                self.cx().complain("This is a recording: there is no cluster to ask or to change");
-            }
-            Command::Operate(operation) => Proposal::open(operation.clone(), &mut self.cx()),
-            Command::ListSnapshots => Snapshots::open(&mut self.cx()),
-            Command::Review => Review::open_staged(&mut self.cx()),
-            Command::ListJournal => JournalList::open(&mut self.cx()),
-            Command::Unlock => {
-                let config = self.setup.config.clone();
-                self.cx().say("Checking that no read-only context names this cluster");
-                let unlock = |client, _| async move { config.unlock(&client).await };
-                self.unlocking.start(&mut context!(self), unlock);
-            }
+            Command::Unlock => self.unlock(),
             Command::Lock => {
                 self.unlocking.cancel();
                 self.access = Access::ReadOnly;
                 self.cx().effect(Effect::Lock);
             }
             _ => self.tell_all(|component, cx| component.obey(command, cx)),
+        }
+    }
+
+    fn unlock(&mut self) {
+        if self.cx().has_cluster() {
+            let config = self.setup.config.clone();
+            self.cx().say("Checking that no read-only context names this cluster");
+            let unlock = |client, _| async move { config.unlock(&client).await };
+            self.unlocking.start(&mut context!(self), unlock);
         }
     }
 

@@ -10,7 +10,7 @@ use ratatui::text::{Line, Span};
 use super::actions::{Action, BINDINGS, HOME, PANES, Scope};
 use super::app::{App, Notice};
 use super::context::{Tone, View};
-use super::widgets::{put, put_ends, wrap};
+use super::widgets::{put, put_ends, put_lines, wrap};
 use crate::client::{Access, Error};
 use crate::config::Target;
 use crate::lens::units::{age, counted};
@@ -24,6 +24,13 @@ const MAX_NOTICE_LINES: usize = 3;
 
 impl App {
     pub fn draw(&mut self, area: Rect, buffer: &mut Buffer, now: Instant) {
+        self.draw_parts(area, buffer, now);
+        if self.setup.config.ascii {
+            super::ascii::respell(buffer);
+        }
+    }
+
+    fn draw_parts(&mut self, area: Rect, buffer: &mut Buffer, now: Instant) {
         let scope = self.scope();
         let mut view = View {
             cluster: &self.cluster,
@@ -61,7 +68,7 @@ impl App {
             header(top, buffer, self.access, self.setup.target.as_ref(), &view);
             put(buffer, top, 1, tabs(self.place.pane, width, &view));
         }
-        lines.into_iter().enumerate().for_each(|(row, line)| put(buffer, bottom, row, line));
+        put_lines(buffer, bottom, lines);
 
         let areas = if shows_all {
             (0..).zip(home(body, view.cluster)).collect()

@@ -100,6 +100,7 @@ pub enum Request {
     Close,
     Say(Tone, String),
     CarryOut(Task),
+    Adjust(Box<dyn FnOnce(&mut Setup)>),
 }
 
 pub struct Context<'a> {
@@ -109,6 +110,8 @@ pub struct Context<'a> {
     pub access: Access,
     /// There is no cluster to ask.
     pub is_replay: bool,
+    /// An operation, a count or an export is under way.
+    pub is_busy: bool,
     pub requests: &'a mut Vec<Request>,
 }
 
@@ -128,6 +131,19 @@ impl Context<'_> {
 
     pub fn command(&mut self, command: Command) {
         self.requests.push(Request::Command(command));
+    }
+
+    /// Changes the settings for as long as spyhop runs.
+    pub fn adjust(&mut self, change: impl FnOnce(&mut Setup) + 'static) {
+        self.requests.push(Request::Adjust(Box::new(change)));
+    }
+
+    /// Says so if there is none.
+    pub fn has_cluster(&mut self) -> bool {
+        if self.is_replay {
+            self.complain("This is a recording: there is no cluster to ask or to change");
+        }
+        !self.is_replay
     }
 
     pub fn open(&mut self, overlay: impl Component + 'static) {

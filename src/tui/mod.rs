@@ -5,8 +5,11 @@
 
 mod actions;
 mod app;
+mod ascii;
+mod choices;
 mod chrome;
 mod command;
+mod command_line;
 mod context;
 mod job;
 mod jump;

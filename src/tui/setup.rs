@@ -2,6 +2,7 @@
 
 use super::actions::Keymap;
 use super::command::Command;
+use super::overlays::Welcome;
 use super::theme::Theme;
 use crate::client::TableName;
 use crate::config::{self, Config, QueryHistory, Target};
@@ -35,7 +36,12 @@ impl Setup {
         Ok(Self {
             config: config.clone(),
             keymap,
-            theme: Theme::load(&config.theme, &config.folders, in_colour)?,
+            theme: Theme::load(&config.theme, &config.folders, in_colour).map_err(|error| {
+                match error {
+                    config::Error::NoTheme { .. } => config.mistake(&["theme"], &error.to_string()),
+                    error => error,
+                }
+            })?,
             first_command: table.map(Command::ScanTable),
             // It is reported when a query is to be added, and must not keep anyone from a cluster.
             history: QueryHistory::load(&config.folders).unwrap_or_default(),
@@ -53,7 +59,7 @@ impl Setup {
 
     /// Starts by asking for a cluster.
     pub fn asking(self, flags: config::Context) -> Self {
-        Self { first_command: Some(Command::Connect), flags: Some(flags), ..self }
+        Self { first_command: Some(Command::run(Welcome::open)), flags: Some(flags), ..self }
     }
 
     /// Unless the user has saved one.

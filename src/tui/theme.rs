@@ -1,16 +1,17 @@
 //! Styles by role, from TOML.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use ratatui::style::{Color, Modifier, Style};
 use serde::Deserialize;
 
 use crate::config::{Context, Error, Folders, mistake, read_toml};
 
-const BUILT_IN: [(&str, &str); 3] = [
+const BUILT_IN: [(&str, &str); 4] = [
     ("terminal", include_str!("../../themes/terminal.toml")),
     ("dark", include_str!("../../themes/dark.toml")),
     ("light", include_str!("../../themes/light.toml")),
+    ("colourblind", include_str!("../../themes/colourblind.toml")),
 ];
 
 #[derive(Default, Deserialize)]
@@ -52,8 +53,10 @@ impl Theme {
         };
         let chosen = [built_in(name), read_toml(&path)?];
         if chosen.iter().all(Option::is_none) {
-            let names = BUILT_IN.map(|(name, _)| name).join(", ");
-            return Err(Error::in_file(&path, format!("no such theme; built in are {names}")));
+            return Err(Error::NoTheme {
+                name: name.into(),
+                known: Self::names(folders).join(", "),
+            });
         }
         // Only the default tells its roles apart without colour.
         let layers = built_in("terminal").into_iter();
@@ -66,6 +69,18 @@ impl Theme {
                 if in_colour { style } else { Style { fg: None, bg: None, ..style } };
         }
         Ok(theme)
+    }
+
+    pub fn switched_to(&self, name: &str, folders: &Folders) -> Result<Self, Error> {
+        Self::load(name, folders, self.in_colour)
+    }
+
+    pub fn names(folders: &Folders) -> Vec<String> {
+        let files =
+            std::fs::read_dir(folders.config.join("themes")).into_iter().flatten().flatten();
+        let own = files
+            .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".toml")?.to_owned()));
+        BTreeSet::from_iter(own.chain(BUILT_IN.map(|(name, _)| name.into()))).into_iter().collect()
     }
 
     pub fn colour_of(context: &Context) -> Result<Option<Color>, String> {

@@ -86,7 +86,7 @@ impl Recording {
         Self::parse(bytes.into())
     }
 
-    pub(super) fn parse(bytes: Bytes) -> Result<Self, Error> {
+    pub fn parse(bytes: Bytes) -> Result<Self, Error> {
         let mut lines = bytes.split_inclusive(|&byte| byte == b'\n');
         let header = lines.nth(1).filter(|line| line.ends_with(b"\n")).ok_or(Error::Empty)?;
         let Header { version, cluster } =

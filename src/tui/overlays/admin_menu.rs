@@ -10,7 +10,7 @@ use crate::client::{Region, ServerAddress};
 use crate::lens::key_range;
 use crate::monitor::Table;
 use crate::tui::actions::{Action, Scope};
-use crate::tui::command;
+use crate::tui::command_line;
 use crate::tui::context::{Component, Context, View};
 use crate::tui::widgets::{Scroll, Sheet, SheetColumn, centred, panel, put};
 
@@ -132,9 +132,9 @@ impl Component for AdminMenu {
             return;
         }
         let Choice { label, line, needs } = &self.choices[self.position];
-        let prompt = Prompt::new(label, line, command::operation);
+        let prompt = Prompt::new(label, line, command_line::operation);
         cx.close();
-        match (needs, command::operation(line)) {
+        match (needs, command_line::operation(line)) {
             (Needs::Nothing, Ok(command)) => cx.command(command),
             (Needs::Nothing, Err(mistake)) => cx.complain(mistake),
             (Needs::Words(advice), _) => cx.open(prompt.advising(*advice)),

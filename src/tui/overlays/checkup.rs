@@ -59,7 +59,8 @@ pub struct Checkup {
 }
 
 impl Checkup {
-    pub fn open(target: Target, cx: &mut Context) {
+    pub fn open(cx: &mut Context) {
+        let (true, Some(target)) = (cx.has_cluster(), cx.setup.target.clone()) else { return };
         let mut checkup = Self::default();
         Findings::gather(&mut checkup.walking, target, cx);
         cx.open(checkup);

@@ -4,11 +4,11 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
+use super::Welcome;
 use crate::client::Client;
 use crate::config::{self, Target};
 use crate::doctor;
 use crate::tui::actions::{Action, Scope};
-use crate::tui::command::Command;
 use crate::tui::context::{Component, Context, Effect, View};
 use crate::tui::job::{Reply, Slot};
 use crate::tui::widgets::{
@@ -32,9 +32,24 @@ pub struct Contexts {
     failure: Option<String>,
 }
 
+/// Says why not, if something of this cluster would be lost. Both windows that lead away keep the
+/// keyboard until they have, so nothing can be staged or started in between.
+pub(super) fn may_leave(cx: &mut Context) -> bool {
+    if cx.is_busy {
+        cx.complain("Work is under way on this cluster: wait for it, or :cancel");
+    } else if !cx.drafts.is_empty() {
+        let review = cx.key(Action::ReviewEdits);
+        cx.complain(format!("Edits are staged for this cluster: {review} commits or drops them"));
+    }
+    !cx.is_busy && cx.drafts.is_empty()
+}
+
 impl Contexts {
     /// With a name, it connects at once.
     pub fn open(name: Option<&str>, cx: &mut Context) {
+        if !may_leave(cx) {
+            return;
+        }
         let setup = cx.setup;
         let named = setup.config.contexts.iter();
         let named = named.map(|(name, own)| Entry {
@@ -62,7 +77,7 @@ impl Contexts {
     fn connect(&mut self, cx: &mut Context) {
         let Some(Entry { name, target, .. }) = self.entries.get(self.selected) else {
             cx.close();
-            return cx.command(Command::Connect);
+            return Welcome::open(cx);
         };
         let (config, flags, target) =
             (cx.setup.config.clone(), config::Context::naming(name), target.clone());

@@ -10,7 +10,6 @@ use super::SelectedCell;
 use crate::edit::{self, Draft, Edit, Seen, Step, Versions};
 use crate::lens::units::counted;
 use crate::tui::actions::{Action, Scope};
-use crate::tui::command::Command;
 use crate::tui::context::{Component, Context, View};
 use crate::tui::widgets::{Scroll, centred, fit, marker, panel, put_lines};
 
@@ -71,7 +70,7 @@ impl Component for DeleteMenu {
             self.scroll.step(action, self.cursor, self.choices.len()).unwrap_or(self.cursor);
         if action == Action::Open {
             cx.close();
-            cx.command(Command::Stage(self.choices[self.cursor].1.clone()));
+            cx.stage(self.choices[self.cursor].1.clone());
         }
     }
 

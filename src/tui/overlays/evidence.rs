@@ -5,6 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
+use super::Charts;
 use crate::client::ServerAddress;
 use crate::lens::units::age;
 use crate::monitor::verdict::Incident;
@@ -153,7 +154,7 @@ impl Component for Evidence {
                 Command::ShowRegionsOf(server)
             }
             (Action::Open | Action::ShowCalls, _) => Command::ShowCallsOf(server),
-            (Action::ShowCharts, _) => return cx.command(Command::ShowCharts(server)),
+            (Action::ShowCharts, _) => return cx.open(Charts::new(server)),
             _ => {
                 return self.top =
                     self.scroll.step(action, self.top, usize::from(u16::MAX)).unwrap_or(self.top);

@@ -11,7 +11,8 @@ use ratatui::text::{Line, Span};
 use crate::monitor::Cluster;
 use crate::query::is_shell_command;
 use crate::tui::actions::{Action, Scope};
-use crate::tui::command::{self, Command, TYPED, name_of};
+use crate::tui::command::Command;
+use crate::tui::command_line::{self, TYPED, name_of};
 use crate::tui::context::{Component, Context, Typing, View};
 use crate::tui::jump::{Destination, named_in};
 use crate::tui::widgets::{
@@ -58,15 +59,15 @@ fn search(text: &str, cluster: &Cluster) -> Vec<Destination> {
     let servers = cluster.processes().map(|(address, _)| Destination::server(address, cluster));
     let commands = TYPED.iter().map(|&(usage, help, _)| {
         // One that takes more, or that unlocks, is left on the command line.
-        let runs = command::parse(usage)
+        let runs = command_line::parse(usage)
             .ok()
             .filter(|own| name_of(usage) == usage && !matches!(own, Command::Unlock));
-        let typed =
+        let typed: String =
             if name_of(usage) == usage { usage.into() } else { format!("{} ", name_of(usage)) };
         Destination {
             kind: "command",
             name: format!(":{usage}  {help}"),
-            command: runs.unwrap_or(Command::Type(typed)),
+            command: runs.unwrap_or(Command::run(move |cx| command_line::open(&typed, cx))),
         }
     });
     let matcher = SkimMatcherV2::default();

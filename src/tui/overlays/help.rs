@@ -6,7 +6,7 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::text::{Line, Span};
 
 use crate::tui::actions::{Action, BINDINGS, Binding, Scope};
-use crate::tui::command::TYPED;
+use crate::tui::command_line::TYPED;
 use crate::tui::context::{Component, Context, View};
 use crate::tui::widgets::{Scroll, centred, fit, panel, put};
 

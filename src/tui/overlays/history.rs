@@ -137,7 +137,7 @@ impl Component for HistoryView {
                 Some(Event { timestamp, standing: Standing::Newest | Standing::Older, .. }),
             ) => {
                 let step = self.deletion(*timestamp);
-                cx.command(Command::Stage(vec![self.cell.draft(step, Seen::default())]));
+                cx.stage(vec![self.cell.draft(step, Seen::default())]);
             }
             (Action::Delete, _) => cx.complain("Only a version that can be read can be deleted"),
             (Action::ViewSelected | Action::CopyValue, _) => {

@@ -27,6 +27,9 @@ pub struct JournalList {
 
 impl JournalList {
     pub fn open(cx: &mut Context) {
+        if !cx.has_cluster() {
+            return;
+        }
         let (mut list, journal) = (Self::default(), cx.setup.journal());
         list.reading.start(cx, |client, _| async move {
             tokio::task::block_in_place(|| {

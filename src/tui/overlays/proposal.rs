@@ -28,6 +28,9 @@ pub struct Proposal {
 
 impl Proposal {
     pub fn open(operation: Operation, cx: &mut Context) {
+        if !cx.has_cluster() {
+            return;
+        }
         let mut planning = Slot::default();
         planning.start(cx, |client, _| async move { operation.plan(&client).await });
         cx.open(Self {

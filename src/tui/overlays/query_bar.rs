@@ -158,7 +158,7 @@ impl Component for QueryBar {
             (Action::Submit, Ok(_)) => {
                 cx.close();
                 if !text.is_empty() {
-                    cx.command(Command::Remember(text.clone()));
+                    cx.remember_query(text.clone());
                 }
                 cx.command(Command::Query(text));
             }

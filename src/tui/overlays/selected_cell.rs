@@ -91,9 +91,9 @@ impl SelectedCell {
                         .map_err(|error| error.to_string())?
                         .try_into()
                         .map_or(0, i64::from_be_bytes);
-                    Ok(Command::Stage(vec![
-                        self.draft(Step::Increment { column: column.clone(), by }, Seen::default()),
-                    ]))
+                    let draft =
+                        self.draft(Step::Increment { column: column.clone(), by }, Seen::default());
+                    Ok(Command::run(move |cx| cx.stage(vec![draft.clone()])))
                 }))
             }
             (Action::Lens, value) => {
@@ -102,7 +102,7 @@ impl SelectedCell {
                     "{column} is now read as {}; :lens auto goes back to guessing",
                     next.name()
                 ));
-                cx.command(Command::ChooseLens(LensChoice::Column(self.table, column, Some(next))));
+                cx.choose_lens(LensChoice::Column(self.table, column, Some(next)));
             }
             (Action::ShowHistory, _) => HistoryView::open(self, column, lens, cx),
             (Action::CopyValue, Some(value)) => cx.copy("the value", readable(value)),

@@ -23,6 +23,9 @@ pub struct Snapshots {
 
 impl Snapshots {
     pub fn open(cx: &mut Context) {
+        if !cx.has_cluster() {
+            return;
+        }
         let mut list = Self::default();
         list.reading.start(cx, |client, _| async move { client.snapshots().await });
         cx.open(list);

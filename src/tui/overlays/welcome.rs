@@ -9,11 +9,12 @@ use ratatui::text::{Line, Span};
 use ratatui::widgets::{Clear, Widget};
 
 use super::checkup::{self, Findings};
+use super::contexts::may_leave;
 use crate::client::Client;
 use crate::config::{self, Config, Target};
 use crate::doctor::Standing;
 use crate::tui::actions::{Action, Scope};
-use crate::tui::command::{self, Command};
+use crate::tui::command_line;
 use crate::tui::context::{Component, Context, Effect, Typing, View};
 use crate::tui::job::{Reply, Slot};
 use crate::tui::widgets::{Field, centred, panel, put, put_lines, wrap};
@@ -42,10 +43,21 @@ pub struct Welcome {
 }
 
 impl Welcome {
-    pub fn new(is_first_run: bool) -> Self {
-        let (testing, found, mistake) = Default::default();
-        let (address, name) = (Field::line(""), Field::line(""));
-        Self { is_first_run, stage: Stage::Asking, address, name, testing, found, mistake }
+    pub fn open(cx: &mut Context) {
+        if may_leave(cx) {
+            let is_first_run = cx.setup.target.is_none() && !cx.is_replay;
+            let (testing, found, mistake) = Default::default();
+            let (address, name) = (Field::line(""), Field::line(""));
+            cx.open(Self {
+                is_first_run,
+                stage: Stage::Asking,
+                address,
+                name,
+                testing,
+                found,
+                mistake,
+            });
+        }
     }
 
     /// On a first run, the flags that spyhop was started with are meant for this cluster.
@@ -78,7 +90,8 @@ impl Welcome {
             return Ok(());
         }
         let settings = self.settings(cx);
-        cx.command(Command::AddContext(name.clone(), Box::new(settings.clone())));
+        let added = (name.clone(), settings.clone());
+        cx.adjust(|setup| setup.config.contexts.extend([added]));
         cx.effect(Effect::Switch(Box::new((target.saved_as(&name), client))));
         // After the switch, which would take the news of a failure away.
         cx.effect(Effect::Store(Box::new(move |folders| {
@@ -127,7 +140,7 @@ impl Welcome {
 
 /// What `-c` would take. A list of hosts is a quorum, also in HBase's `hosts:port:/parent` form.
 fn cluster(typed: &str) -> String {
-    let (typed, path) = (typed.trim(), command::path(typed).unwrap_or_default());
+    let (typed, path) = (typed.trim(), command_line::path(typed).unwrap_or_default());
     if typed.contains("://") {
         return typed.into();
     }

@@ -15,6 +15,7 @@ use crate::monitor::{Cluster, Interest, Moment, PoolKind, Server, Unit};
 use crate::tui::actions::{Action, Scope};
 use crate::tui::command::Command;
 use crate::tui::context::{Component, Context, View};
+use crate::tui::overlays::Charts;
 use crate::tui::widgets::{Page, Report, Sheet, SheetColumn, explain, freshness, gauge, panel};
 
 const WINDOWS: [Duration; 3] = [blame::WINDOW, Duration::from_secs(15), Duration::from_secs(5)];
@@ -204,7 +205,7 @@ impl Component for Calls {
                     cx.cluster.neighbour(server, action == Action::NextServer).clone(),
                 ));
             }
-            (Action::ShowCharts, Some(server)) => cx.command(Command::ShowCharts(server.clone())),
+            (Action::ShowCharts, Some(server)) => cx.open(Charts::new(server.clone())),
             _ => return self.report.act(action, cx),
         }
         self.rankings = None;

@@ -8,6 +8,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
+use crate::client::ServerAddress;
 use crate::client::admin::PeerLoad;
 use crate::doctor;
 use crate::lens::units::{age, counted, duration, grouped, or_unknown, size};
@@ -15,6 +16,7 @@ use crate::monitor::{Figure, Interest, Moment, Server};
 use crate::tui::actions::{Action, Scope};
 use crate::tui::command::Command;
 use crate::tui::context::{Component, Context, View};
+use crate::tui::overlays::{Charts, Evidence};
 use crate::tui::widgets::{Page, Report, Sheet, SheetColumn as Column, explain, freshness, panel};
 
 const MAX_LISTED: usize = 20;
@@ -89,7 +91,7 @@ fn troubled_servers(page: &mut Page) {
         page.row(
             &sheet,
             format!("verdict {address}"),
-            Some(Command::ShowEvidence(address.clone())),
+            Some(window(Evidence::new, address)),
             [text.into()],
         );
     }
@@ -125,6 +127,12 @@ fn transitions(page: &mut Page) {
         page.row(&sheet, name.into(), Some(Command::ShowRegion(region.clone())), cells);
     }
     page.omitted(moving.len(), MAX_LISTED);
+}
+
+/// A link to a window about one server.
+fn window<W: Component + 'static>(new: fn(ServerAddress) -> W, server: &ServerAddress) -> Command {
+    let server = server.clone();
+    Command::run(move |cx| cx.open(new(server.clone())))
 }
 
 fn procedures(page: &mut Page) {
@@ -217,7 +225,7 @@ fn vitals(page: &mut Page) {
             VITALS.map(|(_, figure)| Line::from(figure.show(figure.current(server, now))));
         let as_of = freshness(Figure::FlushQueue.read(server, now), view);
         let cells = [server.label.as_str().into()].into_iter().chain(figures).chain([as_of.into()]);
-        page.row(&sheet, address.to_string(), Some(Command::ShowCharts(address.clone())), cells);
+        page.row(&sheet, address.to_string(), Some(window(Charts::new, address)), cells);
     }
     page.omitted(servers.len(), MAX_LISTED);
 }

@@ -17,7 +17,7 @@ use crate::monitor::{Cluster, Figure, HISTORY_LEN, Interest, PoolKind, Server, W
 use crate::tui::actions::{Action, Scope};
 use crate::tui::command::Command;
 use crate::tui::context::{Component, Context, View};
-use crate::tui::overlays::AdminMenu;
+use crate::tui::overlays::{AdminMenu, Charts, Evidence};
 use crate::tui::widgets::{
     Scroll, Sheet, SheetColumn, chart, explain, fraction, freshness, gauge, panel, peak, put,
     sparkline, split_bottom, value, wrap,
@@ -92,13 +92,13 @@ impl Component for Queues {
         match (action, self.scroll.step(action, position, listed.len())) {
             (_, Some(to)) => self.select(listed[to].0, cx),
             (Action::Details, _) if state.judge.verdict().is_some() => {
-                cx.command(Command::ShowEvidence(server.clone()))
+                cx.open(Evidence::new(server.clone()))
             }
             (Action::Details | Action::ShowCalls, _) => {
                 cx.command(Command::ShowCallsOf(server.clone()))
             }
-            (Action::ShowEvidence, _) => cx.command(Command::ShowEvidence(server.clone())),
-            (Action::ShowCharts, _) => cx.command(Command::ShowCharts(server.clone())),
+            (Action::ShowEvidence, _) => cx.open(Evidence::new(server.clone())),
+            (Action::ShowCharts, _) => cx.open(Charts::new(server.clone())),
             (Action::Admin, _) => cx.open(AdminMenu::of_server(server)),
             (Action::Sort, _) => self.is_order_flipped ^= true,
             (Action::ShowRegions, _) => cx.command(Command::ShowRegionsOf(server.clone())),

@@ -1,5 +1,6 @@
 mod explorer;
 mod harness;
+mod manual;
 mod monitor;
 mod shake;
 
@@ -11,6 +12,7 @@ use harness::Harness;
 use super::context::Effect;
 use super::panes::rows::pager::Answer;
 use crate::client::{Error, Row};
+use crate::config::Folders;
 use crate::monitor::Fact;
 
 fn orders() -> Vec<Row> {
@@ -56,6 +58,34 @@ fn each_view_on_a_small_terminal() {
         harness.screen()
     });
     insta::assert_snapshot!(screens.join("\n"));
+}
+
+#[test]
+fn in_ascii_every_view_is_whole() {
+    for keys in VIEWS.split(',') {
+        let mut harness = Harness::showing(orders().split_off(1));
+        harness.press(keys);
+        let unknowns = harness.screen().matches('?').count();
+        harness.app.setup.config.ascii = true;
+        let screen = harness.screen();
+        assert!(screen.is_ascii() && screen.matches('?').count() == unknowns, "{keys}:\n{screen}");
+    }
+}
+
+#[test]
+fn a_theme_is_switched_live_and_saved_beside_the_comments() {
+    let (home, mut harness) = (tempfile::tempdir().unwrap(), Harness::showing(orders()));
+    let folders = Folders::under(home.path());
+    std::fs::write(folders.config_file(), "# above\ntheme = 'dark' # beside\n").unwrap();
+    harness.app.setup.config.folders = folders.clone();
+    harness.command("theme ligth");
+    harness.expect("`ligth` is not a theme: there are colourblind, dark, light, terminal");
+    harness.command("theme light");
+    assert_eq!(harness.draw()[(0, 0)].bg, Color::Rgb(0xFB, 0xFA, 0xF6));
+    let Some(Effect::Store(store)) = harness.effects.pop() else { panic!("nothing is saved") };
+    store(&folders).unwrap();
+    let saved = std::fs::read_to_string(folders.config_file()).unwrap();
+    assert_eq!(saved, "# above\ntheme = \"light\" # beside\n");
 }
 
 #[test]

@@ -12,7 +12,8 @@ use crate::edit::{self, Draft, Edit, Seen, Step};
 use crate::lens::units::{counted, size};
 use crate::lens::{Column, Lens, Lenses, parse_key};
 use crate::tui::actions::{Action, Scope};
-use crate::tui::command::{self, Command};
+use crate::tui::command::Command;
+use crate::tui::command_line;
 use crate::tui::context::{Component, Context, Typing, View};
 use crate::tui::job::{Reply, Slot, off_thread};
 use crate::tui::widgets::{
@@ -192,7 +193,7 @@ impl Editor {
             lens: Some(self.lens),
         };
         cx.close();
-        cx.command(Command::Stage(vec![Draft::of(&origin.table, &key, edit)]));
+        cx.stage(vec![Draft::of(&origin.table, &key, edit)]);
     }
 
     /// Text goes to the editor as it is, and anything else in the lens's notation.
@@ -252,7 +253,7 @@ impl Component for Editor {
             Action::NewLine => self.type_in(Typing::Paste("\n".into())),
             Action::External => self.edit_outside(cx),
             Action::FromFile => cx.open(Prompt::new("Take the value from the file", "", |text| {
-                command::path(text).map(Command::LoadValue)
+                command_line::path(text).map(Command::LoadValue)
             })),
             Action::Stage if !self.arriving.is_running() => self.stage(cx),
             _ => {}

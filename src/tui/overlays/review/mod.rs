@@ -283,7 +283,7 @@ impl Component for Review {
     }
 
     fn obey(&mut self, command: &Command, cx: &mut Context) {
-        if matches!(command, Command::Stage(_)) {
+        if matches!(command, Command::Staged(_)) {
             self.plan(cx);
         }
     }

@@ -20,7 +20,8 @@ use crate::lens::units::{counted, size};
 use crate::lens::{Lens, readable};
 use crate::transfer::NewFile;
 use crate::tui::actions::{Action, Scope};
-use crate::tui::command::{self, Command};
+use crate::tui::command::Command;
+use crate::tui::command_line;
 use crate::tui::context::{Component, Context, View};
 use crate::tui::job::{Reply, Slot, off_thread};
 use crate::tui::widgets::{fit_right, line_breaks, panel, put_lines};
@@ -231,7 +232,7 @@ impl Component for Viewer {
                 self.find(action == Action::FindNext, cx)
             }
             Action::Save => cx.open(Prompt::new("Save the exact bytes to the file", "", |text| {
-                command::path(text).map(Command::SaveValue)
+                command_line::path(text).map(Command::SaveValue)
             })),
             Action::CopyValue => cx.copy("the value", readable(&self.value)),
             _ => {}

@@ -31,7 +31,8 @@ use crate::edit::{Scope as Extent, Seen};
 use crate::lens::units::counted;
 use crate::lens::{Column, Lens, PRESETS, parse_key};
 use crate::tui::actions::{Action, Scope};
-use crate::tui::command::{self, Command};
+use crate::tui::command::Command;
+use crate::tui::command_line;
 use crate::tui::context::{Component, Context, View};
 use crate::tui::job::Reply;
 use crate::tui::overlays::{DeleteMenu, Inspector, Prompt, SelectedCell};
@@ -208,9 +209,7 @@ impl Rows {
     fn set_lens(&self, lens: Option<Lens>, cx: &mut Context) {
         let column = self.pager.as_ref().and_then(|pager| self.under_cursor(pager).0);
         match self.table().zip(column) {
-            Some((table, column)) => {
-                cx.command(Command::ChooseLens(LensChoice::Column(table, column, lens)))
-            }
+            Some((table, column)) => cx.choose_lens(LensChoice::Column(table, column, lens)),
             None => cx.complain("Put the cursor on a column of the Rows pane first"),
         }
     }
@@ -219,15 +218,19 @@ impl Rows {
 fn prompt(action: Action, table: &TableName, cx: &Context) -> Prompt {
     let layout = cx.lenses().of(table).key.clone();
     match action {
-        Action::Caching => Prompt::new("Caching: rows per page and call", "", command::caching),
-        Action::Batch => Prompt::new("Batch: cells per piece of a row, or 0", "", command::batch),
+        Action::Caching => {
+            Prompt::new("Caching: rows per page and call", "", command_line::caching)
+        }
+        Action::Batch => {
+            Prompt::new("Batch: cells per piece of a row, or 0", "", command_line::batch)
+        }
         Action::KeyLayout => {
             let presets = PRESETS.map(|(name, _)| name).join(", ");
             let advice = format!(
                 "Such as: salt(8) id:text(|) at:rtime, or region:text(2) n:i32. Presets: {presets}"
             );
             let text = layout.map(|own| own.to_string()).unwrap_or_default();
-            Prompt::new("The parts of a key", &text, command::key_layout).advising(advice)
+            Prompt::new("The parts of a key", &text, command_line::key_layout).advising(advice)
         }
         _ => {
             let advice =
@@ -304,7 +307,7 @@ impl Component for Rows {
             (Command::GoToKey(text), _) => self.go_to_key(text, cx),
             (&Command::AsOf(millis), _) => self.as_of(millis, cx),
             (Command::RowsChanged(rows), _) => self.show_changes(rows, cx),
-            (Command::Stage(drafts), _) => {
+            (Command::Staged(drafts), _) => {
                 let deleted = drafts.iter().filter(|draft| {
                     draft.edits.iter().any(|edit| edit.step.scope() == Extent::Row)
                 });
@@ -322,11 +325,11 @@ impl Component for Rows {
             (Command::Export { path, with_lenses }, Some(pager)) => {
                 background::export(pager.query.clone(), path.clone(), *with_lenses, cx)
             }
-            (Command::SetKeyLayout(layout), Some(pager)) => cx.command(Command::ChooseLens(
-                LensChoice::Key(pager.query.table.clone(), layout.clone()),
-            )),
+            (Command::SetKeyLayout(layout), Some(pager)) => {
+                cx.choose_lens(LensChoice::Key(pager.query.table.clone(), layout.clone()))
+            }
             (&Command::SetLens(lens), _) => self.set_lens(lens, cx),
-            (Command::ChooseLens(_), _) => (self.fitted_to, self.columns.is_exact) = (None, false),
+            (Command::LensChosen, _) => (self.fitted_to, self.columns.is_exact) = (None, false),
             _ => {}
         }
         self.fit_to_page(cx);
