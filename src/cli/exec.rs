@@ -42,13 +42,11 @@ pub async fn run(session: &Session, args: Args) -> Outcome {
     if request.len() as u64 > MAX_REQUEST_LEN {
         return Err(Failure::Usage("the request is larger than the limit of 64 MiB".into()));
     }
-    let keys = args.row.map_or(KeyRange::all(), |row| KeyRange::only(&row.0));
-    let keys = args.start.into_iter().fold(keys, |keys, start| keys.at_least(&start.0));
-    let keys = args
-        .stop
-        .into_iter()
-        .filter(|stop| !stop.0.is_empty())
-        .fold(keys, |keys, stop| keys.below(&stop.0));
+    let [start, stop] = [args.start, args.stop].map(|key| key.map_or(Vec::new(), |key| key.0));
+    let keys = match args.row {
+        Some(row) => KeyRange::only(&row.0),
+        None => KeyRange::between(&start, &stop, false),
+    };
 
     let endpoint = Endpoint::new(&args.service, &args.method);
     let client = if endpoint.may_write() {

@@ -90,10 +90,7 @@ async fn families(client: &Client, table: &TableName) -> Option<Vec<(Vec<u8>, u6
         .inspect_err(|error| note(&format!("the families are not checked beforehand: {error}")))
         .ok()?;
     let families = schema.families.iter().map(|family| {
-        let versions = family
-            .settings
-            .get(&b"VERSIONS"[..])
-            .and_then(|text| str::from_utf8(text).ok()?.parse().ok());
+        let versions = family.number("VERSIONS").and_then(|kept| kept.try_into().ok());
         (family.name.to_vec(), versions.unwrap_or(1))
     });
     Some(families.collect())

@@ -34,23 +34,26 @@ fn equality(text: &str) -> Result<(Column, Vec<u8>), String> {
 }
 
 impl RowWrite {
-    /// The condition, and what it means if it is not met.
-    fn condition(&self) -> Option<(Condition, String)> {
-        let equals = self.if_equals.iter().map(|(column, value)| {
-            (
-                Condition::equals(&column.family, &column.qualifier, value),
-                format!("{column} is not `{}`", readable(value)),
-            )
-        });
-        let absent = self.if_absent.iter().map(|column| {
-            (Condition::absent(&column.family, &column.qualifier), format!("{column} is there"))
-        });
-        equals.chain(absent).next()
+    /// The column that `--if` or `--if-absent` names, and the value that it must have, if any.
+    fn expectation(&self) -> Option<(&Column, Option<&[u8]>)> {
+        let equals = self.if_equals.as_ref().map(|(column, value)| (column, Some(&value[..])));
+        equals.or(self.if_absent.as_ref().map(|column| (column, None)))
+    }
+
+    fn condition(&self) -> Option<Condition> {
+        self.expectation().map(|(column, value)| match value {
+            Some(value) => Condition::equals(&column.family, &column.qualifier, value),
+            None => Condition::absent(&column.family, &column.qualifier),
+        })
     }
 
     fn unmet(&self) -> Failure {
-        let (_, meaning) = self.condition().unzip();
-        Failure::Unmet(format!("nothing was changed: {}", meaning.unwrap_or_default()))
+        let why = match self.expectation() {
+            Some((column, Some(value))) => format!("{column} is not `{}`", readable(value)),
+            Some((column, None)) => format!("{column} is there"),
+            None => "the row was written to meanwhile".into(),
+        };
+        Failure::Unmet(format!("nothing was changed: {why}"))
     }
 
     /// Sends an increment or an append, and gives its new values. Without a condition it goes to
@@ -65,10 +68,8 @@ impl RowWrite {
         session.is_writing.set(true);
         let outcome = match self.condition() {
             None => alone(&client).await.map(|row| Some(Some(row))),
-            Some((condition, _)) => {
-                (client.apply(&self.table, Some(&condition), &[mutation]).await)
-                    .map(|applied| applied.map(|Applied { row, .. }| row))
-            }
+            Some(condition) => (client.apply(&self.table, Some(&condition), &[mutation]).await)
+                .map(|applied| applied.map(|Applied { row, .. }| row)),
         };
         session.is_writing.set(false);
         tracing::info!(table = %self.table, is_done = matches!(outcome, Ok(Some(_))), "changed a row");
@@ -96,7 +97,7 @@ impl RowWrite {
                 "nothing was changed: the old cells are too large to journal (over 100,000 or 64 MB); --no-undo goes ahead without".into(),
             ));
         }
-        self.condition().into_iter().for_each(|(condition, _)| plan.require(condition));
+        self.condition().into_iter().for_each(|condition| plan.require(condition));
         plan.caveats.iter().for_each(|caveat| note(caveat));
         session.is_writing.set(true);
         let committed = edit::commit(&client, &session.journal()?, &[plan], None, &|_| {}).await;
@@ -114,12 +115,7 @@ impl RowWrite {
 
     /// For when there is no write for a server to check it with.
     async fn is_met(&self, client: &Client) -> Outcome<bool> {
-        let equals = self.if_equals.iter().map(|(column, value)| (column, Some(&value[..])));
-        let Some((column, wanted)) =
-            equals.chain(self.if_absent.iter().map(|column| (column, None))).next()
-        else {
-            return Ok(true);
-        };
+        let Some((column, wanted)) = self.expectation() else { return Ok(true) };
         let cells = Selection::new().column(&column.family, &column.qualifier);
         let row = client.get(&self.table, &self.row.0, &cells).await?;
         Ok(row.as_ref().and_then(|row| row.cells().next()).map(|cell| cell.value) == wanted)

@@ -135,6 +135,7 @@ impl Delete {
         let own = &mut self.0;
         own.cells.extend_from_slice(&other.cells);
         own.cell_count += other.cell_count;
+        own.largest_cell = own.largest_cell.max(other.largest_cell);
         own.flaw = own.flaw.or(other.flaw);
         if other.resend == Resend::Never {
             own.resend = Resend::Never;

@@ -182,18 +182,12 @@ impl Cluster {
                 in_transition: 0,
                 totals: Totals::default(),
             };
-            for RegionEntry { region, server, state } in &entry.regions {
-                let key = RegionKey::of(region);
-                let moving = moving.get(&key);
-                let view = RegionView {
-                    region: region.clone(),
-                    key,
-                    server: server.clone(),
-                    state: moving.map_or(*state, |moving| moving.state),
-                    moving_since: moving.and_then(|own| own.since_ms).map(Moment::from_millis),
-                    load: None,
-                    rate: None,
-                };
+            for region in &entry.regions {
+                let mut view = RegionView::from(region.clone());
+                if let Some(moving) = moving.get(&view.key) {
+                    view.state = moving.state;
+                    view.moving_since = moving.since_ms.map(Moment::from_millis);
+                }
                 let view = self.place(view, entry.state);
                 table.in_transition += usize::from(!view.state.is_open());
                 table.totals.add(&view);
@@ -226,6 +220,14 @@ impl Cluster {
         server.totals.add(&view);
         server.regions.push(view.clone());
         view
+    }
+}
+
+impl From<RegionEntry> for RegionView {
+    /// As `hbase:meta` alone knows it.
+    fn from(RegionEntry { region, server, state }: RegionEntry) -> Self {
+        let key = RegionKey::of(&region);
+        Self { region, key, server, state, moving_since: None, load: None, rate: None }
     }
 }
 

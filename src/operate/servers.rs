@@ -74,6 +74,9 @@ async fn empty(job: &Job, server: &ServerAddress) -> Result<usize, Error> {
             tokio::time::sleep(POLL_INTERVAL * 4).await;
         }
         let regions = regions_on(&job.client, server).await?;
+        if regions.is_empty() && last_failure.is_none() {
+            break;
+        }
         let all = moved + regions.len();
         let send_away = |region: Region| {
             let client = job.client.clone();

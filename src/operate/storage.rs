@@ -5,11 +5,12 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::regions::{find, home, region_key, title};
+use super::regions::{find, home, of_table, region_key};
 use super::{Error, Job, Plan};
-use crate::client::admin::{RegionEntry, RegionKey, RegionLoad};
+use crate::client::admin::{RegionKey, RegionLoad};
 use crate::client::{self, Client, Region};
 use crate::lens::units::{counted, size};
+use crate::monitor::RegionView;
 
 const AT_ONCE: usize = 4;
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -19,16 +20,25 @@ const REPORT_DELAY: Duration = Duration::from_secs(4);
 /// A table or one region, with the servers' own figures.
 pub struct Stock {
     name: String,
-    pub regions: Vec<RegionEntry>,
+    regions: Vec<RegionView>,
     loads: HashMap<RegionKey, RegionLoad>,
 }
 
 impl Stock {
-    pub async fn of(client: &Client, target: &str) -> Result<Self, Error> {
+    async fn of(client: &Client, target: &str) -> Result<Self, Error> {
         let (name, regions) = match region_key(target) {
-            Some(_) => find(client, target).await.map(|own| (title(&own.region), vec![own]))?,
-            None => (target.to_owned(), client.regions(&target.parse()?).await?),
+            Some(_) => find(client, target).await.map(|own| (own.title(), vec![own]))?,
+            None => (target.to_owned(), of_table(client, &target.parse()?).await?),
         };
+        Self::of_regions(client, name, regions).await
+    }
+
+    /// They are all of one table.
+    pub async fn of_regions(
+        client: &Client,
+        name: String,
+        regions: Vec<RegionView>,
+    ) -> Result<Self, Error> {
         let table = regions.first().map(|entry| entry.region.table().clone());
         let servers: BTreeSet<_> =
             regions.iter().filter_map(|entry| entry.server.clone()).collect();

@@ -1,5 +1,6 @@
 //! Enabling, disabling, emptying and dropping tables, and their snapshots.
 
+use super::regions::of_table;
 use super::storage::Stock;
 use super::{Error, Job, Plan, SnapshotOffer, refuse_system};
 use crate::client::admin::{RegionLoad, TableState};
@@ -32,13 +33,15 @@ async fn expect_state(client: &Client, table: &TableName, wanted: TableState) ->
 
 /// Such as `12 regions and 4.2 GB`. A server that does not answer must not stand in the way.
 async fn extent(client: &Client, table: &TableName, state: TableState) -> Result<String, Error> {
-    let regions = counted(client.regions(table).await?.len(), "region");
-    let patience = std::time::Duration::from_secs(3);
-    Ok(match Stock::of(&client.with_deadline(patience), table.as_str()).await {
-        Ok(stock) if state == TableState::Enabled => {
-            format!("{regions} and {}", size(stock.sum(RegionLoad::bytes)))
-        }
-        _ => regions,
+    let regions = of_table(client, table).await?;
+    let count = counted(regions.len(), "region");
+    if state != TableState::Enabled {
+        return Ok(count);
+    }
+    let impatient = client.with_deadline(std::time::Duration::from_secs(3));
+    Ok(match Stock::of_regions(&impatient, table.to_string(), regions).await {
+        Ok(stock) => format!("{count} and {}", size(stock.sum(RegionLoad::bytes))),
+        Err(_) => count,
     })
 }
 

@@ -3,14 +3,15 @@
 use super::{ServerLoad, Version};
 use crate::client::{Client, Result, ServerAddress, pb};
 
+#[doc(hidden)]
 impl Client {
-    pub async fn set_balancer(&self, on: bool) -> Result<()> {
+    pub(crate) async fn set_balancer(&self, on: bool) -> Result<()> {
         self.shared.guard.check_cluster()?;
         self.tell_master(pb::SetBalancerRunningRequest { on }).await.map(drop)
     }
 
     /// How many regions the balancer would move; `None` if the master cannot or will not say.
-    pub async fn plan_balance(&self, version: Version) -> Result<Option<u32>> {
+    pub(crate) async fn plan_balance(&self, version: Version) -> Result<Option<u32>> {
         // An older master would take the question for an order.
         if version < Version([2, 5, 0]) {
             return Ok(None);
@@ -20,7 +21,7 @@ impl Client {
     }
 
     /// Whether the balancer ran. Its moves may still be under way.
-    pub async fn balance(&self) -> Result<bool> {
+    pub(crate) async fn balance(&self) -> Result<bool> {
         self.shared.guard.check_cluster()?;
         Ok(self.tell_master(pb::BalanceRequest { dry_run: None }).await?.balancer_ran)
     }
@@ -38,7 +39,7 @@ impl Client {
         }
     }
 
-    pub async fn draining_servers(&self) -> Result<Vec<ServerAddress>> {
+    pub(crate) async fn draining_servers(&self) -> Result<Vec<ServerAddress>> {
         let reply = self.ask_master(pb::ListDecommissionedRegionServersRequest {}).await?;
         Ok(reply.server_name.iter().filter_map(ServerAddress::from_wire).collect())
     }

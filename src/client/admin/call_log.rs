@@ -29,7 +29,7 @@ pub struct LoggedCall {
 
 impl Client {
     /// The newest entries of both logs. A log that is switched off looks empty.
-    pub async fn logged_calls(&self, server: &ServerAddress) -> Result<Vec<LoggedCall>> {
+    pub(crate) async fn logged_calls(&self, server: &ServerAddress) -> Result<Vec<LoggedCall>> {
         let mut calls = Vec::new();
         for log in [LogType::SlowLog, LogType::LargeLog] {
             let wanted =

@@ -99,6 +99,7 @@ pub struct TableEntry {
     pub regions: Vec<RegionEntry>,
 }
 
+#[doc(hidden)]
 impl Client {
     /// Every table with its regions, by name. It reads `hbase:meta`, so it needs no master.
     pub async fn tables(&self) -> Result<Vec<TableEntry>> {

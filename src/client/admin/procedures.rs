@@ -42,14 +42,6 @@ pub struct Lock {
     pub waiting: Vec<u64>,
 }
 
-/// A failure to ask about an operation is not a failure of the operation.
-pub(super) fn lost_track(error: Error) -> Error {
-    match error {
-        Error::Server(_) => error,
-        _ => Error::OutcomeUnknown(Box::new(error)),
-    }
-}
-
 fn kind(procedure: &pb::Procedure) -> &str {
     procedure.class_name.rsplit('.').next().unwrap_or_default().trim_end_matches("Procedure")
 }
@@ -70,7 +62,7 @@ fn concerns(procedure: &pb::Procedure, table: &TableName) -> bool {
 }
 
 impl Client {
-    pub async fn procedures(&self) -> Result<Procedures> {
+    pub(crate) async fn procedures(&self) -> Result<Procedures> {
         use pb::ProcedureState::{Rolledback, Success};
         let mut running = self.ask_master(pb::GetProceduresRequest {}).await?.procedure;
         running.retain(|procedure| !matches!(procedure.state(), Success | Rolledback));

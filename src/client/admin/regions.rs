@@ -10,6 +10,7 @@ use crate::client::pb::get_region_info_response::CompactionState;
 use crate::client::rpc::{Call, Method, Priority};
 use crate::client::{Client, Region, Result, TableName, pb};
 
+#[doc(hidden)]
 impl Client {
     /// Without a key, the region's server chooses one near its middle.
     pub async fn split_region(&self, region: &Region, at: Option<&[u8]>) -> Result<()> {
@@ -36,7 +37,7 @@ impl Client {
     }
 
     /// Whether there was anything to flush.
-    pub async fn flush_region(&self, region: &Region) -> Result<bool> {
+    pub(crate) async fn flush_region(&self, region: &Region) -> Result<bool> {
         self.shared.guard.check_cluster()?;
         let flush = |region| pb::FlushRegionRequest { region };
         Ok(self.ask_region(region, flush).await?.flushed())
@@ -50,13 +51,13 @@ impl Client {
     }
 
     /// Only queues the compaction: [`Client::is_compacting`] tells when it is over.
-    pub async fn start_compaction(&self, region: &Region, is_major: bool) -> Result<()> {
+    pub(crate) async fn start_compaction(&self, region: &Region, is_major: bool) -> Result<()> {
         self.shared.guard.check_cluster()?;
         let compact = |region| pb::CompactRegionRequest { region, major: Some(is_major) };
         self.ask_region(region, compact).await.map(drop)
     }
 
-    pub async fn is_compacting(&self, region: &Region) -> Result<bool> {
+    pub(crate) async fn is_compacting(&self, region: &Region) -> Result<bool> {
         let ask = |region| pb::GetRegionInfoRequest { region, compaction_state: Some(true) };
         Ok(self.ask_region(region, ask).await?.compaction_state() != CompactionState::None)
     }

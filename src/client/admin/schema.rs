@@ -92,6 +92,7 @@ fn settings(
         .collect()
 }
 
+#[doc(hidden)]
 impl Client {
     pub async fn schema(&self, table: &TableName) -> Result<TableSchema> {
         let request = pb::GetTableDescriptorsRequest {

@@ -1,7 +1,7 @@
 //! Listing and taking snapshots.
 
-use super::procedures::{POLL_INTERVAL, lost_track};
-use crate::client::{Client, Result, TableName, pb};
+use super::procedures::POLL_INTERVAL;
+use crate::client::{Client, Error, Result, TableName, pb};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Snapshot {
@@ -10,9 +10,17 @@ pub struct Snapshot {
     pub created_ms: i64,
 }
 
+/// A failure to ask about an operation is not a failure of the operation.
+fn lost_track(error: Error) -> Error {
+    match error {
+        Error::Server(_) => error,
+        _ => Error::OutcomeUnknown(Box::new(error)),
+    }
+}
+
 impl Client {
     /// Oldest first.
-    pub async fn snapshots(&self) -> Result<Vec<Snapshot>> {
+    pub(crate) async fn snapshots(&self) -> Result<Vec<Snapshot>> {
         let reply = self.ask_master(pb::GetCompletedSnapshotsRequest {}).await?;
         let snapshots = reply.snapshots.into_iter().map(|snapshot| Snapshot {
             table: snapshot.table().into(),
@@ -25,7 +33,7 @@ impl Client {
     }
 
     /// An enabled table is flushed first, so the snapshot holds every acknowledged write.
-    pub async fn take_snapshot(&self, table: &TableName, name: &str) -> Result<()> {
+    pub(crate) async fn take_snapshot(&self, table: &TableName, name: &str) -> Result<()> {
         self.shared.guard.check(table)?;
         let snapshot = pb::SnapshotDescription {
             name: name.into(),

@@ -1,13 +1,11 @@
 //! What the master knows of its servers, and what a server knows of its regions.
 
 use std::collections::HashMap;
-use std::fmt;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::RegionState;
-use crate::client::region::encoded_name;
+use super::{RegionKey, RegionState};
 use crate::client::{Client, Region, Result, ServerAddress, TableName, pb};
 
 const MIB: u64 = 1 << 20;
@@ -81,35 +79,6 @@ impl ServerLoad {
     }
 }
 
-/// A region's encoded name, as a number.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct RegionKey([u64; 2]);
-
-impl RegionKey {
-    pub fn parse(encoded_name: &str) -> Option<Self> {
-        let number = u128::from_str_radix(encoded_name, 16).ok()?;
-        Some(Self([(number >> 64) as u64, number as u64]))
-    }
-
-    pub fn of_name(region_name: &[u8]) -> Option<Self> {
-        Self::parse(encoded_name(region_name))
-    }
-
-    pub fn of(region: &Region) -> Self {
-        Self::parse(region.encoded_name()).unwrap_or_default()
-    }
-}
-
-impl fmt::Display for RegionKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0 {
-            // Such as that of `hbase:meta`, which is not a hash.
-            [0, short] => write!(f, "{short:x}"),
-            [high, low] => write!(f, "{high:016x}{low:016x}"),
-        }
-    }
-}
-
 pub type RegionLoads = Arc<HashMap<RegionKey, RegionLoad>>;
 
 /// Rows, since the counting began.
@@ -176,6 +145,7 @@ pub struct Transition {
     pub since_ms: Option<u64>,
 }
 
+#[doc(hidden)]
 impl Client {
     pub async fn cluster_status(&self) -> Result<ClusterStatus> {
         use pb::Option::*;
@@ -192,14 +162,15 @@ impl Client {
         });
         let mut servers: Vec<_> = status.live_servers.into_iter().filter_map(server_load).collect();
         servers.sort_by(|a, b| a.address.cmp(&b.address));
-        let addresses = || servers.iter().map(|server| server.address.clone());
+        let addresses = servers.iter().map(|server| server.address.clone());
         let backup_masters: Vec<_> =
             status.backup_masters.iter().filter_map(ServerAddress::from_wire).collect();
-        self.shared.locator.registry.learn(backup_masters.iter().cloned().chain(addresses()));
+        self.shared.locator.registry.learn(backup_masters.iter().cloned().chain(addresses));
 
         let mut dead_servers: Vec<_> =
             status.dead_servers.iter().filter_map(ServerAddress::from_wire).collect();
-        dead_servers.retain(|dead| addresses().all(|live| live != *dead));
+        dead_servers
+            .retain(|dead| servers.binary_search_by(|live| live.address.cmp(dead)).is_err());
         dead_servers.sort();
         dead_servers.dedup();
         let transitions = status.regions_in_transition.iter().map(|moving| Transition {
@@ -221,21 +192,21 @@ impl Client {
     }
 
     /// Servers report no lag for these replication peers, however far behind they are.
-    pub async fn disabled_peers(&self) -> Result<Vec<String>> {
+    pub(crate) async fn disabled_peers(&self) -> Result<Vec<String>> {
         let peers =
             self.ask_master(pb::ListReplicationPeersRequest {}).await?.peer_desc.into_iter();
         let disabled = pb::replication_state::State::Disabled;
         Ok(peers.filter(|peer| peer.state.state() == disabled).map(|peer| peer.id).collect())
     }
 
-    pub async fn transition_count(&self) -> Result<usize> {
+    pub(crate) async fn transition_count(&self) -> Result<usize> {
         let request =
             pb::GetClusterStatusRequest { options: vec![pb::Option::RegionsInTransition.into()] };
         Ok(self.ask_master(request).await?.cluster_status.regions_in_transition.len())
     }
 
     /// Counted on the spot, where the master's figures are seconds old. One attempt.
-    pub async fn region_loads(
+    pub(crate) async fn region_loads(
         &self,
         server: &ServerAddress,
         table: Option<&TableName>,

@@ -5,8 +5,9 @@ use bytes::Bytes;
 use super::TableSchema;
 use crate::client::{Client, Result, TableName, pb};
 
+#[doc(hidden)]
 impl Client {
-    pub async fn create_namespace(&self, name: &str) -> Result<()> {
+    pub(crate) async fn create_namespace(&self, name: &str) -> Result<()> {
         self.shared.guard.check_cluster()?;
         let namespace_descriptor = pb::NamespaceDescriptor { name: name.to_owned().into() };
         let started = self.tell_master(pb::CreateNamespaceRequest { namespace_descriptor }).await?;
@@ -35,7 +36,7 @@ impl Client {
         self.tell_master(pb::GrantRequest { user_permission }).await.map(drop)
     }
 
-    pub async fn enable_table(&self, table: &TableName) -> Result<()> {
+    pub(crate) async fn enable_table(&self, table: &TableName) -> Result<()> {
         self.shared.guard.check(table)?;
         let request = pb::EnableTableRequest { table_name: table.to_wire() };
         self.follow(self.tell_master(request).await?.proc_id).await
@@ -48,7 +49,7 @@ impl Client {
     }
 
     /// The table must be disabled. It ends up enabled, with the same region boundaries.
-    pub async fn truncate_table(&self, table: &TableName) -> Result<()> {
+    pub(crate) async fn truncate_table(&self, table: &TableName) -> Result<()> {
         self.shared.guard.check(table)?;
         let request =
             pb::TruncateTableRequest { table_name: table.to_wire(), preserve_splits: Some(true) };
@@ -56,7 +57,7 @@ impl Client {
     }
 
     /// The table must be disabled.
-    pub async fn drop_table(&self, table: &TableName) -> Result<()> {
+    pub(crate) async fn drop_table(&self, table: &TableName) -> Result<()> {
         self.shared.guard.check(table)?;
         let request = pb::DeleteTableRequest { table_name: table.to_wire() };
         self.follow(self.tell_master(request).await?.proc_id).await

@@ -1,0 +1,35 @@
+//! A small key by which the sources' figures for one region are joined.
+
+use std::fmt;
+
+use crate::client::Region;
+use crate::client::region::encoded_name;
+
+/// A region's encoded name, as a number.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RegionKey([u64; 2]);
+
+impl RegionKey {
+    pub fn parse(encoded_name: &str) -> Option<Self> {
+        let number = u128::from_str_radix(encoded_name, 16).ok()?;
+        Some(Self([(number >> 64) as u64, number as u64]))
+    }
+
+    pub fn of_name(region_name: &[u8]) -> Option<Self> {
+        Self::parse(encoded_name(region_name))
+    }
+
+    pub fn of(region: &Region) -> Self {
+        Self::parse(region.encoded_name()).unwrap_or_default()
+    }
+}
+
+impl fmt::Display for RegionKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            // Such as that of `hbase:meta`, which is not a hash.
+            [0, short] => write!(f, "{short:x}"),
+            [high, low] => write!(f, "{high:016x}{low:016x}"),
+        }
+    }
+}
