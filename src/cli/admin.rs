@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 
+use super::failure::ask;
 use super::progress::spinner;
 use super::{Failure, Outcome, Session};
 use crate::lens::harmless;
@@ -53,10 +54,8 @@ pub async fn run(session: &Session, args: Args) -> Outcome {
 
     let bar = spinner("{spinner} {elapsed} {wide_msg}");
     let shown = bar.clone();
-    session.is_writing.set(true);
-    let outcome =
-        plan.carry_out(client, with_snapshot, Arc::new(move |step| shown.set_message(step))).await;
-    session.is_writing.set(false);
+    let progress = Arc::new(move |step| shown.set_message(step));
+    let outcome = session.writing(plan.carry_out(client, with_snapshot, progress)).await;
     bar.finish_and_clear();
     Ok(writeln!(io::stdout(), "{}", harmless(&outcome?))?)
 }
@@ -78,12 +77,6 @@ async fn confirm(summary: &Summary) -> Outcome<bool> {
         typed if typed == table.as_str() => Ok(with_snapshot),
         _ => Err(Failure::Unmet(format!("that is not {table}, so nothing was done"))),
     }
-}
-
-async fn ask(question: &str) -> Outcome<String> {
-    write!(io::stderr(), "{question}")?;
-    let line = tokio::task::spawn_blocking(|| io::stdin().lines().next().transpose());
-    Ok(line.await.map_err(io::Error::other)??.unwrap_or_default().trim().into())
 }
 
 async fn list_snapshots(session: &Session) -> Outcome {

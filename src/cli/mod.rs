@@ -52,9 +52,9 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 a condition was not met or a row
 )]
 struct Cli {
     #[command(flatten)]
-    options: Options,
-    #[command(flatten)]
     browse: browse::Args,
+    #[command(flatten)]
+    options: Options,
     #[command(subcommand)]
     command: Option<AnyCommand>,
 }

@@ -65,13 +65,14 @@ impl RowWrite {
         alone: impl AsyncFnOnce(&Client) -> crate::client::Result<Row>,
     ) -> Outcome<Option<Row>> {
         let client = session.connect_to_write().await?;
-        session.is_writing.set(true);
-        let outcome = match self.condition() {
-            None => alone(&client).await.map(|row| Some(Some(row))),
-            Some(condition) => (client.apply(&self.table, Some(&condition), &[mutation]).await)
-                .map(|applied| applied.map(|Applied { row, .. }| row)),
+        let write = async {
+            match self.condition() {
+                None => alone(&client).await.map(|row| Some(Some(row))),
+                Some(condition) => (client.apply(&self.table, Some(&condition), &[mutation]).await)
+                    .map(|applied| applied.map(|Applied { row, .. }| row)),
+            }
         };
-        session.is_writing.set(false);
+        let outcome = session.writing(write).await;
         tracing::info!(table = %self.table, is_done = matches!(outcome, Ok(Some(_))), "changed a row");
         outcome?.ok_or_else(|| self.unmet())
     }
@@ -99,9 +100,9 @@ impl RowWrite {
         }
         self.condition().into_iter().for_each(|condition| plan.require(condition));
         plan.caveats.iter().for_each(|caveat| note(caveat));
-        session.is_writing.set(true);
-        let committed = edit::commit(&client, &session.journal()?, &[plan], None, &|_| {}).await;
-        session.is_writing.set(false);
+        let journal = session.journal()?;
+        let committed =
+            session.writing(edit::commit(&client, &journal, &[plan], None, &|_| {})).await;
         match committed?.outcomes.pop() {
             Some(edit::Outcome::Written(warning)) => {
                 warning.iter().for_each(|warning| note(warning))

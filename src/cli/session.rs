@@ -148,6 +148,14 @@ impl Session {
         Ok(client)
     }
 
+    /// If a signal ends the command meanwhile, its outcome is reported as unknown.
+    pub async fn writing<T>(&self, write: impl Future<Output = T>) -> T {
+        self.is_writing.set(true);
+        let outcome = write.await;
+        self.is_writing.set(false);
+        outcome
+    }
+
     /// From now on the first signal only cancels the token, so that the command can finish what
     /// it has begun and say what it did. A second signal still ends it.
     pub fn take_over_signals(&self) -> &CancellationToken {

@@ -36,9 +36,7 @@ pub async fn run(session: &Session, args: Args) -> Outcome {
     }
     let caveats: BTreeSet<_> = undo.plans.iter().flat_map(|plan| &plan.caveats).collect();
     caveats.into_iter().for_each(|caveat| note(caveat));
-    session.is_writing.set(true);
-    let committed = undo.commit(&client, &journal, &|_| {}).await;
-    session.is_writing.set(false);
+    let committed = session.writing(undo.commit(&client, &journal, &|_| {})).await;
     let (mut undone, mut left, mut failure) = (0, 0, None);
     for (plan, outcome) in undo.plans.iter().zip(committed?.outcomes) {
         match outcome {

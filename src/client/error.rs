@@ -41,6 +41,9 @@ pub enum Error {
     #[error("there is no valid Kerberos ticket ({cause}): run `kinit`")]
     #[non_exhaustive]
     NoTicket { cause: String },
+    #[error("cannot reach the Kerberos KDC: {cause}")]
+    #[non_exhaustive]
+    NoKdc { cause: String },
     #[error("Kerberos authentication with {server} failed: {cause}")]
     #[non_exhaustive]
     Authentication { server: ServerAddress, cause: String },
@@ -132,6 +135,7 @@ impl Error {
                     | Self::Tls { .. }
                     | Self::NoKerberosLibrary
                     | Self::NoTicket { .. }
+                    | Self::NoKdc { .. }
                     | Self::Authentication { .. }
                     | Self::NotSecured { .. }
             ),

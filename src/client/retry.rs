@@ -51,7 +51,7 @@ impl Error {
             | Self::Proxy { .. }
             | Self::NoMaster
             | Self::RegionOffline(_) => Recovery::Relocate,
-            Self::NoTicket { .. } => Recovery::Resend,
+            Self::NoTicket { .. } | Self::NoKdc { .. } => Recovery::Resend,
             Self::Server(exception) => match exception.name() {
                 "CallQueueTooBigException"
                 | "CallDroppedException"

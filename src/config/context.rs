@@ -40,7 +40,7 @@ pub struct Context {
 
     /// Authenticate with the ticket from `kinit`; the next five options imply it
     #[arg(long, global = true, value_name = "BOOL")]
-    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     pub kerberos: Option<bool>,
     /// Get tickets with this keytab instead
     #[arg(long, global = true, value_name = "FILE")]
@@ -59,16 +59,16 @@ pub struct Context {
     pub protection: Option<Text<Protection>>,
     /// Go on without Kerberos when a server says that it is not secured
     #[arg(long, global = true, value_name = "BOOL")]
-    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     pub allow_simple_auth: Option<bool>,
 
     /// Speak RPC over TLS; --tls-cert implies it, and so do the others unless there is --https
     #[arg(long, global = true, value_name = "BOOL")]
-    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     pub tls: Option<bool>,
     /// Never try the web ports without TLS
     #[arg(long, global = true, value_name = "BOOL")]
-    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     pub https: Option<bool>,
     /// Trust these certificates instead of the system's (PEM or PKCS#12)
     #[arg(long, global = true, value_name = "FILE")]
@@ -84,7 +84,7 @@ pub struct Context {
     pub tls_password_file: Option<PathBuf>,
     /// Verify neither certificates nor host names; the header then says so
     #[arg(long, global = true, value_name = "BOOL")]
-    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     pub tls_insecure: Option<bool>,
 }
 

@@ -103,6 +103,11 @@ impl Properties {
         Err(format!("{name} needs more than {MAX_SUBSTITUTIONS} substitutions"))
     }
 
+    /// What looks like a variable in a password may be part of it, and must not be quoted.
+    pub fn password(&self, name: &str) -> Option<String> {
+        self.get(name).unwrap_or_else(|_| self.values.get(name).cloned())
+    }
+
     pub fn switch(&self, name: &str) -> Result<Option<bool>, String> {
         let parse = |text: String| text.to_lowercase().parse();
         self.get(name)?.map(parse).transpose().map_err(|_| format!("{name} is not true or false"))

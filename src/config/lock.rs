@@ -1,6 +1,6 @@
 //! `read_only = true` binds to a cluster's id, so that no other address gets around it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use futures_util::future::join_all;
@@ -9,11 +9,13 @@ use serde::{Deserialize, Serialize};
 use super::{Config, Context, Error, FORMAT_VERSION, Target, read_toml, replace_file};
 use crate::client::{Access, Client};
 
-/// The id last seen at each read-only address, for when that address does not answer.
+/// The ids seen through each read-only context, for when that cannot be reached.
 #[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
 struct KnownClusters {
     version: u32,
-    ids: BTreeMap<String, String>,
+    /// By the context's name and its `cluster`. Flags can lead one context to several.
+    seen: BTreeMap<String, BTreeMap<String, BTreeSet<String>>>,
 }
 
 fn locked_cluster(context: &Context) -> Option<&str> {
@@ -23,13 +25,11 @@ fn locked_cluster(context: &Context) -> Option<&str> {
 impl Config {
     /// Seals a client that came through a read-only context.
     pub(super) fn apply_lock(&self, target: &Target, client: &Client) -> Result<(), Error> {
-        let context = target.context.as_ref().and_then(|name| self.contexts.get(name));
-        if let Some(cluster) = context.and_then(locked_cluster) {
+        if let Some(name) = &target.context
+            && let Some(cluster) = self.contexts.get(name).and_then(locked_cluster)
+        {
             client.set_access(Access::Sealed)?;
-            // Flags can lead the context to another cluster.
-            if target.flags.is_empty() {
-                self.remember(cluster, client.cluster_id());
-            }
+            self.remember(name, cluster, client.cluster_id());
         }
         Ok(())
     }
@@ -37,10 +37,11 @@ impl Config {
     /// Lets the client write, unless its cluster is that of any read-only context.
     pub async fn unlock(&self, client: &Client) -> Result<(), Error> {
         let known: KnownClusters = read_toml(&self.known_clusters())?.unwrap_or_default();
-        let known = &known.ids;
+        let seen = &known.seen;
         let matches = self.contexts.iter().map(|(name, context)| async move {
             let cluster = locked_cluster(context)?;
-            if known.get(cluster).is_some_and(|id| id == client.cluster_id()) {
+            let ids = seen.get(name).and_then(|clusters| clusters.get(cluster));
+            if ids.is_some_and(|ids| ids.contains(client.cluster_id())) {
                 return Some(name);
             }
             let target = self.target(&Context::naming(name)).ok()?;
@@ -49,7 +50,7 @@ impl Config {
                 false => target.builder().ok()?,
             };
             let other = other.connect().await.ok()?;
-            self.remember(cluster, other.cluster_id());
+            self.remember(name, cluster, other.cluster_id());
             (other.cluster_id() == client.cluster_id()).then_some(name)
         });
         match join_all(matches).await.into_iter().flatten().next() {
@@ -66,10 +67,11 @@ impl Config {
     }
 
     /// A home that cannot be written must not stop anyone from reading a cluster.
-    fn remember(&self, cluster: &str, id: &str) {
+    fn remember(&self, name: &str, cluster: &str, id: &str) {
         let save = || -> Result<(), Box<dyn std::error::Error>> {
             let mut known: KnownClusters = read_toml(&self.known_clusters())?.unwrap_or_default();
-            if known.ids.insert(cluster.into(), id.into()).as_deref() != Some(id) {
+            let clusters = known.seen.entry(name.into()).or_default();
+            if clusters.entry(cluster.into()).or_default().insert(id.into()) {
                 known.version = FORMAT_VERSION;
                 replace_file(&self.known_clusters(), &toml::to_string(&known)?)?;
             }

@@ -136,7 +136,11 @@ impl Config {
         change_config(folders, &[], |root| set(root, "theme", name))
     }
 
-    /// Writes a new context to the config file. The first becomes the default.
+    pub fn save_default_context(folders: &Folders, name: &str) -> Result<(), Error> {
+        change_config(folders, &[], |root| set(root, "default_context", name))
+    }
+
+    /// Writes a new context to the config file.
     pub fn save_context(folders: &Folders, name: &str, context: &Context) -> Result<(), Error> {
         let (path, saved) = (folders.config_file(), Self::load(folders.clone())?);
         if saved.contexts.contains_key(name) {
@@ -147,11 +151,7 @@ impl Config {
             keys.parse().map_err(|error| Error::in_file(&path, error))?;
         change_config(folders, &["contexts", name], |table| {
             keys.iter().for_each(|(key, value)| drop(table.insert(key, value.clone())));
-        })?;
-        match saved.contexts.is_empty() {
-            true => change_config(folders, &[], |root| set(root, "default_context", name)),
-            false => Ok(()),
-        }
+        })
     }
 }
 
@@ -173,7 +173,7 @@ mod tests {
     }
 
     #[test]
-    fn a_saved_context_reads_back_and_only_the_first_becomes_the_default() {
+    fn a_saved_context_reads_back() {
         let home = tempfile::tempdir().unwrap();
         let folders = Folders::under(home.path());
         std::fs::write(folders.config_file(), "# mine\n[keys]\nquit = ['Q']").unwrap();
@@ -184,6 +184,8 @@ mod tests {
             Config::save_context(&folders, name, &context).unwrap();
         }
         assert!(Config::save_context(&folders, "us", &context).is_err());
+        assert_eq!(Config::load(folders.clone()).unwrap().default_context, None);
+        Config::save_default_context(&folders, "eu 1.a").unwrap();
         let target = Config::load(folders.clone()).unwrap().target(&Context::default()).unwrap();
         assert_eq!(target.name(), "eu 1.a");
         assert_eq!(target.settings.flags(), ["--map-host=a=b", "--socks5=localhost:1080"]);

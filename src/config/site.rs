@@ -1,5 +1,6 @@
 //! What `hbase-site.xml` and `core-site.xml` say about reaching their cluster.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::Error;
@@ -130,8 +131,13 @@ fn security(properties: &Properties, folder: &Path) -> Result<(Context, Password
         settings.protection = levels.into_iter().min().map(Text);
         settings.server_principal = properties.get("hbase.regionserver.kerberos.principal")?;
         settings.master_principal = properties.get("hbase.master.kerberos.principal")?;
-        settings.keytab = path("hbase.client.keytab.file")?;
-        settings.principal = properties.get("hbase.client.keytab.principal")?;
+        // It is often a service's, and an admin who may not read it has a ticket instead.
+        settings.keytab = path("hbase.client.keytab.file")?.filter(|own| File::open(own).is_ok());
+        if settings.keytab.is_some() {
+            let host = whoami::fallible::hostname().unwrap_or_default().to_lowercase();
+            let principal = properties.get("hbase.client.keytab.principal")?;
+            settings.principal = principal.map(|name| name.replace("_HOST", &host));
+        }
         settings.allow_simple_auth =
             properties.switch("hbase.ipc.client.fallback-to-simple-auth-allowed")?;
     }
@@ -139,8 +145,8 @@ fn security(properties: &Properties, folder: &Path) -> Result<(Context, Password
         settings.tls = Some(true);
         settings.tls_cert = path("hbase.rpc.tls.keystore.location")?;
         settings.tls_ca = path("hbase.rpc.tls.truststore.location")?;
-        passwords.identity = properties.get("hbase.rpc.tls.keystore.password")?;
-        passwords.trusted = properties.get("hbase.rpc.tls.truststore.password")?;
+        passwords.identity = properties.password("hbase.rpc.tls.keystore.password");
+        passwords.trusted = properties.password("hbase.rpc.tls.truststore.password");
     }
     settings.https = properties.switch("hbase.ssl.enabled")?;
     Ok((settings, passwords))
@@ -239,6 +245,13 @@ mod tests {
         ] {
             assert_eq!(site(&[(FILE_NAME, &xml(pairs))]).unwrap(), format!("hbase+{address}"));
         }
+    }
+
+    #[test]
+    fn a_password_may_look_like_a_variable() {
+        let pairs = "hbase.zookeeper.quorum=a;hbase.client.netty.tls.enabled=true;hbase.rpc.tls.keystore.password=a${b}c";
+        let site = read_files(&[(FILE_NAME, &xml(pairs))]).unwrap();
+        assert_eq!(site.passwords.identity.unwrap(), "a${b}c");
     }
 
     #[test]

@@ -18,7 +18,7 @@ pub struct Target {
     pub site_files: Vec<PathBuf>,
     /// What `-c` takes to reach it again.
     pub cluster: String,
-    pub(super) flags: Vec<String>,
+    flags: Vec<String>,
     passwords: Passwords,
     label: Option<String>,
 }
@@ -54,7 +54,12 @@ impl Config {
             Some(site) => (site.address, site.settings, site.passwords, site.files),
             None => (place.parse()?, Context::default(), Passwords::default(), Vec::new()),
         };
-        let settings = settle(flags.clone().over(context), from_site)?;
+        let settings = settle(flags.clone(), context, from_site.clone())?;
+        // The site's passwords are for the site's own files.
+        let passwords = Passwords {
+            identity: passwords.identity.filter(|_| settings.tls_cert == from_site.tls_cert),
+            trusted: passwords.trusted.filter(|_| settings.tls_ca == from_site.tls_ca),
+        };
         if let Some(parent) = &settings.znode_parent {
             address = address.under(parent)?;
         }
@@ -87,10 +92,17 @@ impl Config {
     }
 }
 
-/// Lays the user's own settings over the site's, and decides whether Kerberos and TLS are on.
-fn settle(mut own: Context, mut site: Context) -> Result<Context, Error> {
-    own.kerberos = own.kerberos.or(own.implies_kerberos().then_some(true));
-    own.tls = own.tls.or(own.implies_tls(own.https.or(site.https) == Some(true)).then_some(true));
+/// Lays the flags over the context over the site, and decides whether Kerberos and TLS are on.
+fn settle(flags: Context, context: Context, mut site: Context) -> Result<Context, Error> {
+    let has_https = flags.https.or(context.https).or(site.https) == Some(true);
+    // Layer by layer, so that a lower one's `false` cannot undo what a higher one implies.
+    let [flags, context] = [flags, context].map(|own| Context {
+        kerberos: own.kerberos.or(own.implies_kerberos().then_some(true)),
+        tls: own.tls.or(own.implies_tls(has_https).then_some(true)),
+        allow_simple_auth: own.allow_simple_auth.or(own.protection.as_ref().map(|_| false)),
+        ..own
+    });
+    let own = flags.over(context);
     // Those of the site are a pair.
     if own.keytab.is_some() || own.principal.is_some() {
         (site.keytab, site.principal) = (None, None);
@@ -126,6 +138,11 @@ impl Target {
     /// The words of a command line that reaches it again. They hold no secret.
     pub fn arguments(&self) -> Vec<String> {
         [&["-c".into(), self.cluster.clone()], &self.flags[..]].concat()
+    }
+
+    /// Whether its name alone would not bring it back.
+    pub fn is_ad_hoc(&self) -> bool {
+        self.context.is_none() || !self.flags.is_empty()
     }
 
     pub fn is_unverified(&self) -> bool {
@@ -170,9 +187,8 @@ impl Target {
             None => std::env::var("SPYHOP_TLS_PASSWORD").ok(),
         };
         let Passwords { identity, trusted } = self.passwords.clone();
-        // Hosts often share a truststore, whose password the site knows, but never a key.
-        let trusted = trusted.or(given.clone()).unwrap_or_default();
-        let identity = given.or(identity).unwrap_or_default();
+        let [identity, trusted] =
+            [identity, trusted].map(|own| own.or(given.clone()).unwrap_or_default());
         let tls = Tls::new().danger_skip_verification(self.is_unverified());
         let tls = own.tls_ca.iter().fold(tls, |tls, file| tls.trust(file, &trusted));
         Ok(own
@@ -187,8 +203,10 @@ impl Target {
 mod tests {
     use super::*;
 
-    fn settled(own: &str, site: &str) -> Result<[bool; 2], Error> {
-        let all = settle(toml::from_str(own).unwrap(), toml::from_str(site).unwrap())?;
+    fn settled(own: &str, lower: &str) -> Result<[bool; 2], Error> {
+        let [own, lower] = [own, lower].map(|keys| toml::from_str::<Context>(keys).unwrap());
+        let all = settle(own.clone(), Context::default(), lower.clone())?;
+        assert_eq!(all.flags(), settle(own, lower, Context::default())?.flags());
         Ok([all.kerberos, all.tls].map(|switch| switch == Some(true)))
     }
 
@@ -196,6 +214,11 @@ mod tests {
     fn an_option_switches_on_what_it_belongs_to_unless_that_is_switched_off() {
         for (own, site, switches) in [
             ("keytab = 'k'\ntls_ca = 'c'", "", [true, true]),
+            (
+                "protection = 'privacy'\ntls_cert = 'c'",
+                "kerberos = false\ntls = false",
+                [true, true],
+            ),
             ("tls_ca = 'c'", "https = true", [false, false]),
             ("tls_cert = 'c'\nhttps = true", "", [false, true]),
             ("kerberos = false\nuser = 'u'", "kerberos = true\ntls = true", [false, true]),
@@ -203,5 +226,8 @@ mod tests {
             assert_eq!(settled(own, site).unwrap(), switches, "{own}");
         }
         assert!(matches!(settled("user = 'u'", "kerberos = true"), Err(Error::UserUnderKerberos)));
+        let [flags, site] = ["protection = 'privacy'", "allow_simple_auth = true"]
+            .map(|keys| toml::from_str(keys).unwrap());
+        assert_eq!(settle(flags, Context::default(), site).unwrap().allow_simple_auth, Some(false));
     }
 }

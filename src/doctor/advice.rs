@@ -47,6 +47,7 @@ pub(super) fn next_step(error: &Error) -> Option<String> {
             "It is read from --tls-password-file, SPYHOP_TLS_PASSWORD or the site file"
         }
         Error::Tls { cause, .. } => tls_step(cause)?,
+        Error::NoKdc { .. } => "Check krb5.conf; the KDC is dialled directly, not through --socks5",
         Error::NoKerberosLibrary => "Install it: the package is libgssapi-krb5-2 or krb5-libs",
         Error::Authentication { cause, .. } if cause.contains("hbase.rpc.protection") => {
             "Lower --protection only if that is what the cluster should have"

@@ -242,6 +242,10 @@ async fn servers(
         }
         [rpc, web].into_iter().for_each(&mut *report);
     }
+    // HBase 1 does not say where the master's is.
+    if let Some(master) = status.master.as_ref().filter(|master| master.web_port.is_some()) {
+        report(web(client, &master.address, master.web_port).await);
+    }
     let Some((_, server)) = answering.into_iter().min_by_key(|own| own.0) else { return };
     for Offer { source, found, advice } in survey::offers(client, server, config.sources).await {
         let standing = if found.is_ok() { Standing::Fine } else { Standing::Missing };

@@ -1,5 +1,7 @@
 //! The settings that the interface runs with, and the cluster that it is on.
 
+use std::collections::BTreeMap;
+
 use super::actions::Keymap;
 use super::command::Command;
 use super::overlays::Welcome;
@@ -18,8 +20,8 @@ pub(crate) struct Setup {
     pub(super) cluster_name: String,
     /// `None` in a replay, and before the first cluster is chosen.
     pub(super) target: Option<Target>,
-    /// The last cluster that was no context, so that there is a way back to it.
-    pub(super) unnamed: Option<Target>,
+    /// By name, the clusters that were reached with flags or without a context.
+    pub(super) ad_hoc: BTreeMap<String, Target>,
     /// Those of a first run.
     pub(super) flags: Option<config::Context>,
 }
@@ -47,14 +49,14 @@ impl Setup {
             history: QueryHistory::load(&config.folders).unwrap_or_default(),
             cluster_name: String::new(),
             target: None,
-            unnamed: None,
+            ad_hoc: BTreeMap::new(),
             flags: None,
         })
     }
 
-    pub fn on(self, target: Target) -> Self {
-        let unnamed = Some(target.clone()).filter(|own| own.context.is_none()).or(self.unnamed);
-        Self { cluster_name: target.name(), target: Some(target), unnamed, ..self }
+    pub fn on(mut self, target: Target) -> Self {
+        self.ad_hoc.extend(target.is_ad_hoc().then(|| (target.name(), target.clone())));
+        Self { cluster_name: target.name(), target: Some(target), ..self }
     }
 
     /// Starts by asking for a cluster.

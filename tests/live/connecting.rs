@@ -94,8 +94,8 @@ fn the_doctor_walks_through_a_tunnel_and_names_the_hop_that_fails() {
     let log =
         checks.iter().find(|check| check["finding"].as_str().unwrap().starts_with("call log"));
     assert!(log.unwrap()["advice"].as_str().unwrap().contains("slowlog.buffer.enabled"));
-    // ZooKeeper, the master, and both ports of each server.
-    assert_eq!(proxy.asked().len(), 8, "{:?}", proxy.asked());
+    // ZooKeeper, and both ports of the master and of each server.
+    assert_eq!(proxy.asked().len(), 9, "{:?}", proxy.asked());
 
     let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let server = lab.sandbox.servers().remove(1);
@@ -108,6 +108,19 @@ fn the_doctor_walks_through_a_tunnel_and_names_the_hop_that_fails() {
     ] {
         spyhop.fails(&format!("doctor {flag}"), 1, &texts);
     }
+}
+
+#[test]
+fn a_read_only_cluster_that_was_reached_only_through_a_tunnel_is_remembered() {
+    let lab = lab::shared();
+    let (spyhop, proxy) = (Program::on(&lab.address()), Socks::knowing("localhost"));
+    let far = lab.address().replace("127.0.0.1", "far.invalid");
+    spyhop.file("config.toml", format!("[contexts.prod]\ncluster = '{far}'\nread_only = true"));
+    spyhop.output(&format!(
+        "servers -c prod --map-host far.invalid=localhost --socks5 {}",
+        proxy.port
+    ));
+    spyhop.fails(&format!("put {} k d:q v", lab.table(&[])), 1, &["`prod` sets read_only"]);
 }
 
 #[test]

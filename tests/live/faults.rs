@@ -90,6 +90,31 @@ fn refusals_are_waited_out_without_a_new_lookup() {
     assert_eq!((scanner.metrics().refusals, proxy.calls().len(), proxy.system_calls()), (3, 4, 0));
 }
 
+#[test]
+fn the_tui_says_that_a_server_is_busy_takes_keys_meanwhile_and_can_cancel() {
+    let lab = lab::shared();
+    let (table, proxy) = (lab.numbered_table(10, &[]), Proxy::before(&lab));
+    let on_scans =
+        |fault| proxy.set(move |call| if call.method == "Scan" { fault } else { Fault::None });
+    on_scans(Fault::Refuse);
+    let flags = proxy.flags.iter().map(String::as_str).chain(["--table", table.as_str()]);
+    let spyhop = Program::on(&lab.address());
+    let mut tui = spyhop.in_terminal(&flags.collect::<Vec<_>>());
+    tui.expect("the server is busy")
+        .send("?")
+        .expect("Everywhere")
+        .send("q")
+        .expect_gone("Everywhere");
+    on_scans(Fault::None);
+    tui.expect("▌r000");
+    on_scans(Fault::Swallow);
+    tui.send("/d:n ~ nowhere\r").expect_gone("▌r000");
+    eventually("the search is under way", || {
+        proxy.calls().iter().find(|call| call.method == "Scan").map(drop)
+    });
+    tui.send("\x1B").expect("Cancelled");
+}
+
 fn set_length(frame: &mut [u8]) {
     let len = frame.len() as u32 - 4;
     frame[..4].copy_from_slice(&len.to_be_bytes());

@@ -11,12 +11,11 @@ use std::time::Duration;
 
 use parking_lot::{RwLock, RwLockReadGuard};
 
-const LIBRARIES: [&str; 4] = [
-    "libgssapi_krb5.so.2",
-    "libgssapi.so.3",
-    "libgssapi_krb5.dylib",
-    "/System/Library/Frameworks/GSS.framework/GSS",
-];
+/// MIT's and Heimdal's. macOS would look for a bare name in the working folder too.
+const LIBRARIES: &[&str] = match cfg!(target_os = "macos") {
+    true => &["/System/Library/Frameworks/GSS.framework/GSS"],
+    false => &["libgssapi_krb5.so.2", "libgssapi.so.3"],
+};
 const KERBEROS_MECHANISM: &[u8] = b"\x2A\x86\x48\x86\xF7\x12\x01\x02\x02";
 const PRINCIPAL_NAME: &[u8] = b"\x2A\x86\x48\x86\xF7\x12\x01\x02\x02\x01";
 const HOST_BASED_NAME: &[u8] = b"\x2A\x86\x48\x86\xF7\x12\x01\x02\x01\x04";
@@ -107,7 +106,7 @@ pub struct Gssapi(&'static RwLock<Library>);
 
 static LIBRARY: LazyLock<Option<RwLock<Library>>> = LazyLock::new(|| {
     let open = |name| unsafe { Library::bind(libloading::Library::new(name).ok()?) };
-    let library = LIBRARIES.into_iter().find_map(open)?;
+    let library = LIBRARIES.iter().copied().find_map(open)?;
     unsafe { atexit(shut_out) };
     Some(RwLock::new(library))
 });

@@ -136,6 +136,7 @@ impl Kerberos {
 
     fn credentials(&self, gss: Gssapi) -> Result<Credentials> {
         let failed = |cause: String| match &self.keytab {
+            _ if is_about_kdc(&cause) => Error::NoKdc { cause },
             Some(path) => Error::KeyFile {
                 path: path.clone(),
                 cause: format!(
@@ -174,9 +175,12 @@ impl Kerberos {
         let (own, pattern, server) = (self.clone(), pattern.to_owned(), server.clone());
         with_library(move |gss| {
             let host = server.host().to_lowercase();
-            let refused = |cause| Error::Authentication {
-                server: server.clone(),
-                cause: format!("no ticket for {}: {cause}", pattern.replace(HOST, &host)),
+            let refused = |cause: String| match is_about_kdc(&cause) {
+                true => Error::NoKdc { cause },
+                false => Error::Authentication {
+                    server: server.clone(),
+                    cause: format!("no ticket for {}: {cause}", pattern.replace(HOST, &host)),
+                },
             };
             let target = name_of(gss, &pattern, &host).map_err(refused)?;
             let mut context = Context::new(own.credentials(gss)?, target);
@@ -192,6 +196,11 @@ impl Kerberos {
     }
 }
 
+/// In MIT's words or Heimdal's.
+fn is_about_kdc(cause: &str) -> bool {
+    ["contact any KDC", "reach any KDC", "find KDC"].iter().any(|words| cause.contains(words))
+}
+
 fn name_of(gss: Gssapi, pattern: &str, host: &str) -> gssapi::Result<Name> {
     match pattern.split_once('/') {
         Some((service, HOST)) => gss.service(service, host),
@@ -204,7 +213,6 @@ async fn with_library<T: Send + 'static>(
 ) -> Result<T> {
     let work =
         tokio::task::spawn_blocking(|| work(Gssapi::load().ok_or(Error::NoKerberosLibrary)?));
-    let silent =
-        |_| Error::NoTicket { cause: format!("the KDC did not answer in {KDC_TIMEOUT:?}") };
+    let silent = |_| Error::NoKdc { cause: format!("no answer within {KDC_TIMEOUT:?}") };
     tokio::time::timeout(KDC_TIMEOUT, work).await.map_err(silent)?.map_err(Error::interrupted)?
 }

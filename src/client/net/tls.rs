@@ -135,7 +135,9 @@ pub fn certificate_refusal(server: &ServerAddress, error: &io::Error) -> Option<
     else {
         return None;
     };
-    let cause = format!("{WANTS_CERTIFICATE} that it trusts and that names this host ({alert:?})");
+    let or_else = if *alert == HandshakeFailure { ", or shares no cipher with us" } else { "" };
+    let cause =
+        format!("{WANTS_CERTIFICATE} that it trusts and that names this host{or_else} ({alert:?})");
     Some(Error::Tls { server: server.clone(), cause })
 }
 

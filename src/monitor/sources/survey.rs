@@ -26,7 +26,11 @@ pub async fn web_port(
     port: Option<u16>,
 ) -> Result<String, WebError> {
     let mut web = Web::new(client, server, port);
-    web.peek(status_page::PATH, |_| Some(())).await?;
+    match web.peek("/", |_| Some(())).await {
+        // Any answer from behind its authentication shows that the port is there.
+        Ok(()) | Err(WebError::Forbidden(_) | WebError::Status(..)) => {}
+        Err(error) => return Err(error),
+    }
     web.origin().ok_or(WebError::NoPort)
 }
 

@@ -18,7 +18,7 @@ use crate::tui::widgets::{
 struct Entry {
     name: String,
     settings: config::Context,
-    /// Of the cluster that spyhop was started on, if that is no context.
+    /// As it was reached before, if that took flags or no context.
     target: Option<Target>,
 }
 
@@ -55,13 +55,14 @@ impl Contexts {
         let named = named.map(|(name, own)| Entry {
             name: name.clone(),
             settings: own.clone(),
-            target: None,
+            target: setup.ad_hoc.get(name).filter(|own| own.context.is_some()).cloned(),
         });
-        let unnamed = setup.unnamed.iter().map(|target| Entry {
-            name: target.name(),
-            settings: config::Context::naming(&target.cluster),
-            target: Some(target.clone()),
-        });
+        let unnamed =
+            setup.ad_hoc.values().filter(|own| own.context.is_none()).map(|target| Entry {
+                name: target.name(),
+                settings: config::Context::naming(&target.cluster),
+                target: Some(target.clone()),
+            });
         let mut list = Self { entries: named.chain(unnamed).collect(), ..Self::default() };
         let position =
             list.entries.iter().position(|own| own.name == name.unwrap_or(&setup.cluster_name));

@@ -94,8 +94,11 @@ impl Welcome {
         cx.adjust(|setup| setup.config.contexts.extend([added]));
         cx.effect(Effect::Switch(Box::new((target.saved_as(&name), client))));
         // After the switch, which would take the news of a failure away.
+        let is_first_run = self.is_first_run;
         cx.effect(Effect::Store(Box::new(move |folders| {
-            Config::save_context(folders, &name, &settings)
+            Config::save_context(folders, &name, &settings)?;
+            // Later, a default would lead commands away from the cluster that they go to now.
+            if is_first_run { Config::save_default_context(folders, &name) } else { Ok(()) }
         })));
         Ok(())
     }

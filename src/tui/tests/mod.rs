@@ -29,7 +29,7 @@ fn one_value(value: &[u8]) -> Harness {
 }
 
 /// Keys that open each view and dialog from the grid.
-const VIEWS: &str = "1,2,3,4,5,6,7,8,1 z,2 z,4 z,4 enter,4 t,1 a,1 a enter,space,?,:,enter,enter enter,e,d,/,ctrl-p,v,H,u,d enter w,d enter q";
+const VIEWS: &str = "1,2,3,4,5,6,7,8,1 z,2 z,4 z,4 enter,4 t,1 a,1 a enter,space,?,:,enter,enter enter,e,d,/,ctrl-p,v,H,u,d enter w,d enter q,: c t x enter,: c o n n e c t enter,: d o c t o r enter";
 
 #[test]
 fn the_home_screen() {

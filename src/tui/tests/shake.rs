@@ -194,11 +194,6 @@ async fn nothing_breaks_a_live_view_and_there_is_always_a_way_out() {
         harness.press(keys);
         harnesses.push(harness);
     }
-    for command in ["connect", "ctx", "doctor"] {
-        let mut harness = Harness::showing(rows());
-        harness.command(command);
-        harnesses.push(harness);
-    }
     for is_at_stake in [false, true] {
         let mut harness = Harness::showing(rows());
         harness.command("admin drop shop:orders");

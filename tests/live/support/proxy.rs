@@ -43,6 +43,8 @@ struct State {
 
 pub struct Proxy {
     pub client: Client,
+    /// What leads the binary through it.
+    pub flags: Vec<String>,
     state: Arc<Mutex<State>>,
 }
 
@@ -75,10 +77,13 @@ impl Proxy {
         let state = State { rule: Box::new(|_| Fault::None), calls: Vec::new(), system_calls: 0 };
         let state = Arc::new(Mutex::new(state));
         let mut builder = Client::builder(lab.sandbox.address().unwrap()).access(Access::ReadWrite);
+        let mut flags = Vec::new();
         for server in lab.sandbox.servers() {
             let listener = TcpListener::bind("127.0.0.1:0").unwrap();
             let port = listener.local_addr().unwrap().port();
-            builder = builder.map_host(format!("{server}=127.0.0.1:{port}").parse().unwrap());
+            let mapping = format!("{server}=127.0.0.1:{port}");
+            builder = builder.map_host(mapping.parse().unwrap());
+            flags.push(format!("--map-host={mapping}"));
             let state = state.clone();
             std::thread::spawn(move || {
                 for client in listener.incoming().flatten() {
@@ -87,7 +92,7 @@ impl Proxy {
                 }
             });
         }
-        Self { client: lab.run(builder.connect()).unwrap(), state }
+        Self { client: lab.run(builder.connect()).unwrap(), flags, state }
     }
 
     /// Also forgets the calls so far.
