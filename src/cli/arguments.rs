@@ -37,8 +37,15 @@ pub fn timestamp() -> clap::builder::RangedI64ValueParser {
 }
 
 fn filter(text: &str) -> Result<Filter, String> {
+    // The query bar's comparisons need a lens, which the command line does not have.
+    let example = match text.contains('(') {
+        true => "",
+        false => {
+            "\n  d:state = paid is written SingleColumnValueFilter('d', 'state', =, 'binary:paid', true, true)"
+        }
+    };
     parse_filter(text)
-        .map_err(|error| format!("{error}\n  {}", error.excerpt(text, 75).join("\n  ")))
+        .map_err(|error| format!("{error}\n  {}{example}", error.excerpt(text, 75).join("\n  ")))
 }
 
 pub fn positive() -> clap::builder::RangedI64ValueParser<u32> {

@@ -66,7 +66,12 @@ pub async fn run(session: &Session, args: Args) -> Outcome {
     if table.is_system() {
         return Err(Error::SystemTable(table.clone()).into());
     }
-    client.locate(table, b"").await?;
+    client.locate(table, b"").await.map_err(|error| match error {
+        Error::TableNotFound(_) => {
+            Failure::Failed(format!("{error}. `spyhop admin create {table} FAMILY` makes it"))
+        }
+        error => error.into(),
+    })?;
     let families = families(client, table).await;
     let settings = Settings { layout, keeps_timestamps: args.timestamps == "keep", families };
     let source = Source::new(lines, settings, client.clone());

@@ -84,7 +84,8 @@ mod tests {
     #[test]
     fn every_example_is_accepted() {
         for line in EXAMPLES.lines() {
-            let parsed = definition().try_get_matches_from(shlex::split(line).unwrap());
+            let parsed = definition()
+                .try_get_matches_from(shlex::split(line.split(" > ").next().unwrap()).unwrap());
             assert!(parsed.is_ok(), "{line}: {}", parsed.unwrap_err());
         }
     }

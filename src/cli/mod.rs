@@ -99,7 +99,7 @@ enum Command {
     Admin(admin::Args),
     /// Print rows by key
     Get(get::Args),
-    /// Print a range of rows
+    /// Print or export a range of rows
     Scan(scan::Args),
     /// Count rows
     Count(count::Args),

@@ -182,7 +182,9 @@ async fn authenticate(client: &Client, target: &Target, report: &mut impl FnMut(
 
 fn master(status: &ClusterStatus) -> Check {
     let live = counted(status.servers.len(), "live server");
-    let finding = format!("HBase {}, {live}, {} dead", status.version, status.dead_servers.len());
+    let dead = status.dead_servers.len();
+    let dead = if dead > 0 { format!(", {dead} dead") } else { String::new() };
+    let finding = format!("HBase {}, {live}{dead}", status.version);
     let address = status.master.as_ref().map(|master| master.address.to_string());
     let check = Check::fine("master", finding).about(address.unwrap_or_default());
     match Version::of(&status.version) < Version::OLDEST {

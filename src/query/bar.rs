@@ -113,6 +113,9 @@ impl<'a> Parser<'a> {
         if KEYWORDS.contains(&word) || ["and", "or"].contains(&&*word.to_lowercase()) {
             return self.clause(word);
         }
+        if word.len() > 1 && word.starts_with('*') {
+            return self.part_of_key();
+        }
         let column = word.split(['=', '!', '<', '>', '~']).next().unwrap_or_default();
         let after = rest[column.len()..].trim_start();
         match compare::OPERATORS.iter().find(|operator| after.starts_with(**operator)) {
@@ -244,6 +247,18 @@ impl<'a> Parser<'a> {
         }
         self.query.buckets = buckets;
         Ok(Some(key))
+    }
+
+    fn part_of_key(&mut self) -> Parsed<()> {
+        self.input.advance(1);
+        let at = self.input.offset;
+        let bytes =
+            parse_key(self.atom(&["*"])?, None, true).map_err(|problem| (at, problem))?.bytes;
+        if bytes.is_empty() || !self.input.take_adjacent("*") {
+            return self.input.fail("write *TEXT* for the keys that hold it anywhere");
+        }
+        self.filters.push(compare::key_holds(&bytes));
+        Ok(())
     }
 
     fn keys(&mut self) -> Parsed<()> {

@@ -46,3 +46,12 @@ pub fn filter_text(
     };
     Ok(format!("({} {join} {sign})", compare(operator)))
 }
+
+/// Passes the rows whose keys hold these bytes anywhere.
+pub fn key_holds(bytes: &[u8]) -> String {
+    let spelled = |&byte: &u8| match byte.is_ascii_alphanumeric() || byte == b'-' {
+        true => char::from(byte).to_string(),
+        false => format!("\\x{byte:02X}"),
+    };
+    format!("RowFilter(=, 'regexstring:{}')", bytes.iter().map(spelled).collect::<String>())
+}

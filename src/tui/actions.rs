@@ -4,74 +4,39 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::key::Key;
 
-/// What has the keyboard.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Scope {
-    Tables,
-    Regions,
-    Rows,
-    Queues,
-    Calls,
-    Top,
-    Heat,
-    Health,
-    Evidence,
-    Charts,
-    Menu,
-    Inspector,
-    History,
-    Viewer,
-    Review,
-    Help,
-    Prompt,
-    Query,
-    Finder,
-    Form,
-    Editor,
-    Confirmation,
-    Leaving,
-    /// A confirmation that needs a name typed.
-    Stake,
+macro_rules! scopes {
+    ($($scope:ident),* $(,)?) => {
+        /// What has the keyboard.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+        pub enum Scope {
+            $($scope,)*
+        }
+
+        const ALL: &[Scope] = &[$($scope,)*];
+    };
+}
+
+// The groups below are runs of this list.
+scopes! {
+    Tables, Regions, Rows, Queues, Calls, Top, Heat, Health,
+    Evidence, Charts,
+    Menu, Inspector, History, Viewer, Review, Help,
+    // Text is typed in these, or a yes or a no. A stake is a confirmation that needs a name.
+    Prompt, Query, Finder, Form, Editor, Confirmation, Leaving, Stake,
 }
 
 use Scope::*;
 
-pub const PANES: &[Scope] = &[Tables, Regions, Rows, Queues, Calls, Top, Heat, Health];
+pub const PANES: &[Scope] = ALL.split_at(Evidence as usize).0;
 /// The panes that share the screen. Each of the others has it alone.
-pub const HOME: &[Scope] = PANES.split_at(4).0;
+pub const HOME: &[Scope] = ALL.split_at(Calls as usize).0;
 const WINDOWS: &[Scope] = LISTS.split_at(PANES.len()).1;
 /// Those that show the cluster at a time.
-const MONITORS: &[Scope] = LISTS.split_at(PANES.len() + 2).0;
-const LISTS: &[Scope] = ALL.split_at(ALL.len() - 8).0;
+const MONITORS: &[Scope] = ALL.split_at(Menu as usize).0;
+const LISTS: &[Scope] = ALL.split_at(Prompt as usize).0;
 const CELLS: &[Scope] = &[Rows, Inspector];
 const VALUES: &[Scope] = &[Rows, Inspector, History, Viewer];
 const EDITING: &[Scope] = &[Tables, Rows, Inspector, History];
-const ALL: &[Scope] = &[
-    Tables,
-    Regions,
-    Rows,
-    Queues,
-    Calls,
-    Top,
-    Heat,
-    Health,
-    Evidence,
-    Charts,
-    Menu,
-    Inspector,
-    History,
-    Viewer,
-    Review,
-    Help,
-    Prompt,
-    Query,
-    Finder,
-    Form,
-    Editor,
-    Confirmation,
-    Leaving,
-    Stake,
-];
 
 pub struct Binding {
     pub action: Action,
@@ -110,8 +75,8 @@ actions! {
     Closer "closer" &[Regions, Heat], "+ =", "closer", "fewer regions to a tile";
     Farther "farther" &[Regions, Heat], "-", "", "more regions to a tile";
     ShowQueues "show_queues" &[Regions], "o", "server", "show this server's queues";
-    Details "details" &[Queues], "enter", "details", "the evidence, or else the running calls";
-    ShowEvidence "evidence" &[Queues], "e", "", "the evidence for its last verdict";
+    Details "details" &[Queues], "enter", "", "the evidence, or else the running calls";
+    ShowEvidence "evidence" &[Queues], "e", "evidence", "the evidence for its last verdict";
     ShowCalls "calls_of" &[Queues, Evidence], "c", "calls", "its running calls";
     ShowCharts "charts" &[Queues, Calls, Evidence], "t", "charts", "each of its figures over time";
     Sort "sort" &[Queues, Regions], "s", "sort", "sort by name or worst first";
@@ -134,7 +99,7 @@ actions! {
     Inspect "inspect" &[Rows], "enter", "inspect", "list the row's cells";
     ViewSelected "view_selected" &[Inspector, History], "enter", "view", "view the whole value";
     AskQuery "query" &[Rows], "/", "query", "keys, comparisons, filters or a shell command";
-    GoTo "go_to" CELLS, "f", "go to", "go to a key or a column";
+    GoTo "go_to" CELLS, "f", "go to", "go to a key; in a row, to a column";
     Find "find" &[Viewer], "/", "search", "search the value";
     FindNext "find_next" &[Viewer], "n", "next", "next match";
     FindPrevious "find_previous" &[Viewer], "N", "", "previous match";
@@ -213,8 +178,8 @@ actions! {
     FocusHealth "health" PANES, "8", "", "cluster health";
     Zoom "zoom" HOME, "z", "zoom", "zoom the pane in or out";
     Jump "jump" PANES, "ctrl-p", "", "find a table, server, region or command";
-    CommandLine "command" PANES, ":", "command", "type a command";
-    ShowHelp "help" LISTS.split_at(LISTS.len() - 1).0, "?", "", "this help";
+    CommandLine "command" LISTS, ":", "command", "type a command";
+    ShowHelp "help" ALL.split_at(Help as usize).0, "?", "", "this help";
     Back "back" ALL, "esc", "back", "cancel, or go back";
     Close "close" WINDOWS, "q", "", "close a window";
     Quit "quit" PANES, "q", "quit", "quit";

@@ -157,7 +157,10 @@ impl App {
         }
         self.operations.receive(&mut reply, &mut context!(self));
         match self.unlocking.claim(&mut reply) {
-            Some(Ok(())) => self.cx().say("Unlocked for writing; :lock locks again"),
+            Some(Ok(())) => {
+                self.cx().say("Unlocked for writing; :lock locks again");
+                self.cx().command(Command::Unlocked);
+            }
             Some(Err(error)) => self.cx().complain(error.to_string()),
             None => self.tell_all(|component, cx| component.receive(&mut reply, cx)),
         }
@@ -186,7 +189,7 @@ impl App {
                 }
             }
         }
-        self.is_busy = self.operations.is_running();
+        self.is_busy = self.operations.is_running() || self.is_writing();
         effects
     }
 
@@ -206,7 +209,7 @@ impl App {
     }
 
     fn press(&mut self, key: KeyEvent) {
-        self.notice = None;
+        let had_trouble = self.notice.take().is_some_and(|notice| notice.tone == Tone::Trouble);
         let scope = self.scope();
         let Some(action) = self.setup.keymap.action(scope, key.into()) else {
             return self.with_focused(|focused, _| focused.type_in(Typing::Key(key)));
@@ -241,7 +244,12 @@ impl App {
             Action::Jump => return self.cx().open(Finder::new(None)),
             Action::ReviewEdits => return Review::open_staged(&mut self.cx()),
             Action::Undo => return JournalList::open(&mut self.cx()),
+            Action::CommandLine if self.overlays.iter().any(|overlay| overlay.is_writing()) => {
+                return;
+            }
             Action::CommandLine => return command_line::open("", &mut self.cx()),
+            // Going back as well could drop a query, and leave the cursor on another row.
+            Action::Back if had_trouble && self.overlays.is_empty() => return,
             Action::Back | Action::Close | Action::Decline => return self.go_back(),
             _ => return self.with_focused(|focused, cx| focused.act(action, cx)),
         };
@@ -273,6 +281,12 @@ impl App {
                 false => self.cx().complain("No count or export is under way"),
             },
             Command::Seek(target) => self.timeline.seek(*target, &mut context!(self)),
+            Command::SetLens(_) if !self.overlays.is_empty() => {
+                let key = self.setup.keymap.key(Action::Lens);
+                self.cx().complain(format!(
+                    ":lens is for the grid's cursor; here {key} changes the lens"
+                ));
+            }
             Command::Unlock => self.unlock(),
             Command::Lock => {
                 self.unlocking.cancel();

@@ -7,7 +7,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::{Line, Span};
 
-use super::actions::{Action, BINDINGS, HOME, PANES, Scope};
+use super::actions::{Action, BINDINGS, Binding, HOME, PANES, Scope};
 use super::app::{App, Notice};
 use super::context::{Tone, View};
 use super::widgets::{put, put_ends, put_lines, wrap};
@@ -71,7 +71,11 @@ impl App {
         put_lines(buffer, bottom, lines);
 
         let areas = if shows_all {
-            (0..).zip(home(body, view.cluster)).collect()
+            // A recording has no rows, so the calls take their place.
+            let index_of = |scope| PANES.iter().position(|&pane| pane == scope).unwrap_or(0);
+            let is_spare = view.is_replay && PANES[self.place.pane] != Scope::Rows;
+            let third = index_of(if is_spare { Scope::Calls } else { Scope::Rows });
+            [0, 1, third, 3].into_iter().zip(home(body, view.cluster)).collect()
         } else {
             vec![(self.place.pane, body)]
         };
@@ -102,7 +106,7 @@ fn home(area: Rect, cluster: &Cluster) -> [Rect; 4] {
 fn header(area: Rect, buffer: &mut Buffer, access: Access, target: Option<&Target>, view: &View) {
     let (cluster, theme) = (view.cluster, view.theme);
     let lock = match access {
-        _ if view.is_replay => Span::styled("recording", theme.locked),
+        _ if view.is_replay => Span::styled("replay of a recording", theme.warning),
         Access::ReadWrite => Span::styled(" WRITABLE ", theme.unlocked),
         _ => Span::styled("read-only", theme.locked),
     };
@@ -187,6 +191,11 @@ pub(super) fn hint(action: Action, label: &str, view: &View) -> [Span<'static>; 
     [key, Span::styled(format!(" {label} "), view.theme.muted)]
 }
 
+fn needs_cluster(binding: &Binding, scope: Scope) -> bool {
+    let is_about_cells = scope == Scope::Rows && !binding.scopes.contains(&Scope::Queues);
+    is_about_cells || matches!(binding.action, Action::Admin | Action::Browse | Action::Schema)
+}
+
 fn footer(notice: Option<&Notice>, scope: Scope, width: usize, view: &View) -> Vec<Line<'static>> {
     // Trouble stays until the next key.
     let is_current = |notice: &&Notice| {
@@ -206,7 +215,8 @@ fn footer(notice: Option<&Notice>, scope: Scope, width: usize, view: &View) -> V
     }
     let offered = BINDINGS
         .iter()
-        .filter(|binding| binding.scopes.contains(&scope) && !binding.hint.is_empty());
+        .filter(|binding| binding.scopes.contains(&scope) && !binding.hint.is_empty())
+        .filter(|binding| !(view.is_replay && needs_cluster(binding, scope)));
     let mut hints: Vec<_> =
         offered.map(|binding| hint(binding.action, binding.hint, view)).collect();
     // The last is the way out, so room is made before it.

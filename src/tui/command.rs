@@ -74,6 +74,7 @@ pub enum Command {
     /// This table was emptied, dropped or taken offline, or may have been.
     TableChanged(TableName),
     Unlock,
+    Unlocked,
     Lock,
     Help,
     Quit,

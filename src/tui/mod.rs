@@ -71,7 +71,7 @@ pub(crate) async fn run(setup: Setup, host: Host<'_>) -> io::Result<()> {
 
 pub(crate) async fn replay(setup: Setup, recording: Recording, host: Host<'_>) -> io::Result<()> {
     let timeline = Timeline::replay(recording.tape, recording.is_cut_short);
-    let setup = Setup { cluster_name: recording.cluster, ..setup };
+    let setup = Setup { cluster_name: recording.cluster, ..setup.watching_queues() };
     drive(App::new(setup, Access::ReadOnly, timeline), None, host).await
 }
 

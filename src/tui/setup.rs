@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::actions::Keymap;
+use super::actions::{Keymap, Scope};
 use super::command::Command;
 use super::overlays::Welcome;
 use super::theme::Theme;
@@ -62,6 +62,10 @@ impl Setup {
     /// Starts by asking for a cluster.
     pub fn asking(self, flags: config::Context) -> Self {
         Self { first_command: Some(Command::run(Welcome::open)), flags: Some(flags), ..self }
+    }
+
+    pub(super) fn watching_queues(self) -> Self {
+        Self { first_command: Some(Command::Focus(Scope::Queues)), ..self }
     }
 
     /// Unless the user has saved one.

@@ -149,6 +149,21 @@ fn a_salted_table_is_merged_in_order_counted_exported_and_printed_through_its_le
 }
 
 #[test]
+fn a_part_of_a_key_is_matched_as_bytes() {
+    let lab = lab::shared();
+    let table = lab.table(&[]);
+    let keys: [&[u8]; 4] = [b"\xFFa.b|\x80", b"\xFFaxb|\x81", b"\x03A.B|", "é'\n".as_bytes()];
+    lab.write(&table, keys.map(|key| Put::new(key).cell(b"d", b"q", b"v")));
+    let spyhop = Program::on(&lab.address());
+    let mut tui = spyhop.in_terminal(&["--table", table.as_str()]);
+    tui.expect("rows 1-4");
+    for (part, key) in [("*a.b|*", r"\xFFa.b|"), (r"*|\x81*", r"\xFFaxb|"), (r"*é\x27\x0A*", "é'")]
+    {
+        ask(&mut tui, part).expect(&format!("▌{key}")).expect("4 examined for 1");
+    }
+}
+
+#[test]
 fn a_search_stops_at_its_budget_asks_and_leaves_nothing_open() {
     let lab = lab::shared();
     let table = lab.numbered_table(900, &["r300", "r600"]);

@@ -66,7 +66,7 @@ fn a_sandbox_stays_up_until_it_is_taken_down() {
 fn without_java_the_demo_offers_a_recording() {
     let spyhop = program().with("JAVA_HOME", "/nowhere");
     let mut tui = spyhop.in_terminal(&["demo"]);
-    tui.expect("install a JDK").expect("[Y/n]").send("\r").expect("demo  recording");
+    tui.expect("install a JDK").expect("[Y/n]").send("\r").expect("demo  replay of a recording");
     tui.send("}}").expect("heavy scans: 6 of 6 handlers").send("q");
     assert!(tui.child.wait().unwrap().success());
 }

@@ -3,12 +3,14 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
+use unicode_width::UnicodeWidthStr;
 
 use super::Prompt;
 use crate::client::admin::TableState;
 use crate::client::{Region, ServerAddress};
-use crate::lens::key_range;
-use crate::monitor::Table;
+use crate::lens::Lenses;
+use crate::lens::units::{compact, counted, or_unknown};
+use crate::monitor::{Cluster, Server, Table};
 use crate::tui::actions::{Action, Scope};
 use crate::tui::command_line;
 use crate::tui::context::{Component, Context, View};
@@ -16,7 +18,7 @@ use crate::tui::widgets::{Scroll, Sheet, SheetColumn, centred, panel, put};
 
 const WIDTH: u16 = 78;
 
-/// What must still be typed.
+/// What must still be chosen or typed.
 #[derive(Clone, Copy)]
 enum Needs {
     Nothing,
@@ -25,13 +27,14 @@ enum Needs {
 }
 
 struct Choice {
-    label: &'static str,
+    label: String,
     line: String,
     needs: Needs,
 }
 
 pub struct AdminMenu {
     subject: String,
+    region: Option<Region>,
     choices: Vec<Choice>,
     position: usize,
     scroll: Scroll,
@@ -46,13 +49,14 @@ const NEW_TABLE: Needs = Needs::Words(
 impl AdminMenu {
     /// `{}` in a line stands for `name`.
     fn new(subject: String, name: &str, choices: &[(&'static str, &str, Needs)]) -> Self {
-        let choice = |&(label, line, needs): &(_, &str, _)| Choice {
-            label,
+        let choice = |&(label, line, needs): &(&str, &str, _)| Choice {
+            label: label.into(),
             line: line.replace("{}", name),
             needs,
         };
         Self {
             subject,
+            region: None,
             choices: choices.iter().map(choice).collect(),
             position: 0,
             scroll: Scroll::default(),
@@ -88,7 +92,7 @@ impl AdminMenu {
         )
     }
 
-    pub fn of_region(region: &Region) -> Self {
+    pub fn of_region(region: &Region, lenses: &Lenses) -> Self {
         use Needs::*;
         let choices = [
             ("Move to a server…", "move {} ", Server),
@@ -100,11 +104,27 @@ impl AdminMenu {
             ("Compact", "compact {}", Nothing),
             ("Major compaction", "compact {} --major", Nothing),
         ];
-        Self::new(
-            format!("{} {}", region.table(), key_range(region.keys())),
-            region.encoded_name(),
-            &choices,
-        )
+        let subject = format!("{} {}", region.table(), lenses.bounds(region));
+        Self { region: Some(region.clone()), ..Self::new(subject, region.encoded_name(), &choices) }
+    }
+
+    /// The other live servers, the least loaded first.
+    fn destinations(&self, line: &str, cluster: &Cluster) -> Vec<Choice> {
+        let is_home = |server: &Server| {
+            server.regions.iter().any(|own| Some(&own.region) == self.region.as_ref())
+        };
+        let load = |server: &Server| server.totals.rate.map(|rate| rate.load());
+        let mut servers: Vec<_> =
+            cluster.servers.iter().filter(|(_, own)| !own.is_stale() && !is_home(own)).collect();
+        servers
+            .sort_by_key(|(_, server)| (load(server).unwrap_or(0.0) as u64, server.regions.len()));
+        let choice = |(address, server): (_, &Server)| {
+            let (regions, load) =
+                (counted(server.regions.len(), "region"), or_unknown(load(server), compact));
+            let label = format!("To {}: {regions}, load {load}/s", server.label);
+            Choice { label, line: format!("{line}{address}"), needs: Needs::Nothing }
+        };
+        servers.into_iter().map(choice).collect()
     }
 
     pub fn of_server(server: &ServerAddress) -> Self {
@@ -132,17 +152,21 @@ impl Component for AdminMenu {
             return;
         }
         let Choice { label, line, needs } = &self.choices[self.position];
-        let prompt = Prompt::new(label, line, command_line::operation);
-        cx.close();
-        match (needs, command_line::operation(line)) {
-            (Needs::Nothing, Ok(command)) => cx.command(command),
-            (Needs::Nothing, Err(mistake)) => cx.complain(mistake),
-            (Needs::Words(advice), _) => cx.open(prompt.advising(*advice)),
-            (Needs::Server, _) => {
-                let live = cx.cluster.servers.iter().filter(|(_, server)| !server.is_stale());
-                cx.open(prompt.completing(
-                    live.map(|(_, server)| format!("{line}{}", server.label)).collect(),
-                ));
+        match needs {
+            Needs::Server => match self.destinations(line, cx.cluster) {
+                none if none.is_empty() => cx.complain("No other server is live"),
+                servers => (self.choices, self.position) = (servers, 0),
+            },
+            Needs::Words(advice) => {
+                cx.close();
+                cx.open(Prompt::new(label, line, command_line::operation).advising(*advice));
+            }
+            Needs::Nothing => {
+                cx.close();
+                match command_line::operation(line) {
+                    Ok(command) => cx.command(command),
+                    Err(mistake) => cx.complain(mistake),
+                }
             }
         }
     }
@@ -155,15 +179,17 @@ impl Component for AdminMenu {
             ["Act on", &self.subject, "each shows its plan and asks first"],
             view,
         );
+        let label_width =
+            self.choices.iter().map(|choice| choice.label.width()).fold(23, usize::max);
         let sheet = Sheet::new(
-            [SheetColumn::left("", 23), SheetColumn::left("", 20).growing().optional(1)],
+            [SheetColumn::left("", label_width), SheetColumn::left("", 20).growing().optional(1)],
             inside.width,
         );
         for (row, index) in
             self.scroll.window(self.position, self.choices.len(), inside.height.into()).enumerate()
         {
             let Choice { label, line, .. } = &self.choices[index];
-            let cells = [Line::from(*label), Span::styled(line, view.theme.muted).into()];
+            let cells = [Line::from(label.as_str()), Span::styled(line, view.theme.muted).into()];
             put(buffer, inside, row, sheet.line(cells, index == self.position, view));
         }
     }

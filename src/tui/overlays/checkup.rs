@@ -12,7 +12,7 @@ use crate::tui::context::{Component, Context, View};
 use crate::tui::job::{Reply, Slot};
 use crate::tui::widgets::{Scroll, centred, fit, panel, put_lines, wrap};
 
-const HOP_WIDTH: usize = 15;
+const HOP_WIDTH: usize = 16;
 
 /// The client is there if the cluster let us in.
 pub struct Findings(pub Vec<Check>, pub Option<Client>);

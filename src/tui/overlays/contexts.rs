@@ -32,8 +32,7 @@ pub struct Contexts {
     failure: Option<String>,
 }
 
-/// Says why not, if something of this cluster would be lost. Both windows that lead away keep the
-/// keyboard until they have, so nothing can be staged or started in between.
+/// Says why not, if something of this cluster would be lost.
 pub(super) fn may_leave(cx: &mut Context) -> bool {
     if cx.is_busy {
         cx.complain("Work is under way on this cluster: wait for it, or :cancel");
@@ -106,9 +105,11 @@ impl Component for Contexts {
 
     fn receive(&mut self, reply: &mut Reply, cx: &mut Context) {
         match self.connecting.claim(reply) {
-            Some(Ok(connection)) => cx.effect(Effect::Switch(Box::new(connection))),
+            Some(Ok(connection)) if may_leave(cx) => {
+                cx.effect(Effect::Switch(Box::new(connection)))
+            }
             Some(Err(error)) => self.failure = Some(doctor::explain_setup(&error)),
-            None => {}
+            Some(Ok(_)) | None => {}
         }
     }
 

@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 
 use super::Review;
 use crate::edit::journal::{self, Entry};
-use crate::lens::timestamp;
+use crate::monitor::Moment;
 use crate::tui::actions::{Action, Scope};
 use crate::tui::context::{Component, Context, View};
 use crate::tui::job::{Reply, Slot};
@@ -80,8 +80,8 @@ impl Component for JournalList {
         }
         let columns = [
             SheetColumn::right("id", 5),
-            SheetColumn::left("time", 23).optional(2),
-            SheetColumn::left("table", 16).optional(1),
+            SheetColumn::left("time (UTC)", 11).optional(1),
+            SheetColumn::left("table", 16).optional(2),
             SheetColumn::left("state", 9),
             SheetColumn::left("change", 28).growing(),
         ];
@@ -93,10 +93,10 @@ impl Component for JournalList {
         );
         let lines = shown.map(|index| {
             let entry = &self.entries[index];
-            let style = if entry.is_open() { view.theme.text } else { view.theme.muted };
+            let style = if entry.is_open() { Default::default() } else { view.theme.muted };
             let texts = [
                 entry.id.to_string(),
-                timestamp(entry.header.time_ms),
+                Moment(entry.header.time_ms).format("%m-%d %H:%M"),
                 entry.header.table.to_string(),
                 entry.state().into(),
                 entry.title(),

@@ -12,7 +12,7 @@ use crate::tui::widgets::{Field, cut, panel, put, shared_start, split_bottom, wr
 type Parser = Box<dyn Fn(&str) -> Result<Command, String>>;
 
 pub struct Prompt {
-    title: &'static str,
+    title: String,
     field: Field,
     parse: Parser,
     /// Whole lines that could be typed.
@@ -23,12 +23,19 @@ pub struct Prompt {
 
 impl Prompt {
     pub fn new(
-        title: &'static str,
+        title: &str,
         text: &str,
         parse: impl Fn(&str) -> Result<Command, String> + 'static,
     ) -> Self {
         let (field, parse) = (Field::line(text), Box::new(parse));
-        Self { title, field, parse, suggestions: Vec::new(), advice: String::new(), mistake: None }
+        Self {
+            title: title.into(),
+            field,
+            parse,
+            suggestions: Vec::new(),
+            advice: String::new(),
+            mistake: None,
+        }
     }
 
     pub fn completing(self, suggestions: Vec<String>) -> Self {
@@ -90,7 +97,7 @@ impl Component for Prompt {
         };
         let typed_lines = (self.field.text().len() / width.max(1) + 1).min(4);
         let [_, own] = split_bottom(area, typed_lines + remarks.len() + 2);
-        let inside = panel(own, buffer, [self.title, "", ""], view).inner(Margin::new(1, 0));
+        let inside = panel(own, buffer, [&self.title, "", ""], view).inner(Margin::new(1, 0));
         let [field, below] = split_bottom(inside, remarks.len());
         self.field.draw(field, buffer, true);
         remarks

@@ -8,10 +8,11 @@ use ratatui::text::Span;
 use crate::client::Access;
 use crate::operate::{Error, Operation, Plan};
 use crate::tui::actions::{Action, Scope};
+use crate::tui::command::Command;
 use crate::tui::context::{Component, Context, Request, Typing, View};
 use crate::tui::job::{Reply, Slot};
 use crate::tui::operations::Task;
-use crate::tui::widgets::{Field, centred, panel, put, split_bottom, wrap};
+use crate::tui::widgets::{Field, centred, panel, put_lines, split_bottom, wrap};
 
 const WIDTH: u16 = 78;
 
@@ -125,6 +126,12 @@ impl Component for Proposal {
         }
     }
 
+    fn obey(&mut self, command: &Command, _: &mut Context) {
+        if matches!(command, Command::Unlocked) {
+            (self.is_locked, self.was_shown) = (false, false);
+        }
+    }
+
     fn type_in(&mut self, typing: Typing) {
         if self.scope() == Scope::Stake {
             self.typed.type_in(typing);
@@ -153,7 +160,7 @@ impl Component for Proposal {
         let inside = panel(own, buffer, ["On cluster", view.cluster_name, note], view)
             .inner(Margin::new(1, 0));
         let [text, field] = split_bottom(inside, field_height);
-        lines.into_iter().enumerate().for_each(|(row, line)| put(buffer, text, row, line));
+        put_lines(buffer, text, lines);
         self.typed.draw(field, buffer, true);
     }
 }

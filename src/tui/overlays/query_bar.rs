@@ -19,7 +19,7 @@ use crate::tui::context::{Component, Context, Typing, View};
 use crate::tui::job::{Reply, Slot};
 use crate::tui::widgets::{Field, cut, panel, put_lines, shared_start, split_bottom, wrap};
 
-const EXAMPLES: &str = "key  prefix*  from..to  d:state = open  columns d  time -1h..  asof TIME  versions 3  limit 20  reversed  raw  ValueFilter(…)  scan 't', {…}";
+const EXAMPLES: &str = "key  prefix*  *part*  from..to  d:state = open  columns d  time -1h..  asof TIME  versions 3  limit 20  reversed  raw  ValueFilter(…)  scan 't', {…}";
 
 type Parsed = Result<(Query, Vec<(Column, Lens)>), SyntaxError>;
 
@@ -208,7 +208,12 @@ impl Component for QueryBar {
         self.checked = Some(checked);
         let names: Vec<_> = self.completions(view.cluster).1.into_iter().take(width).collect();
         let advice = if names.is_empty() {
-            wrap(EXAMPLES, width)
+            let has_layout =
+                self.table.as_ref().is_some_and(|own| view.lenses.of(own).key.is_some());
+            wrap(
+                &format!("{}{EXAMPLES}", if has_layout { "{first part/second}  " } else { "" }),
+                width,
+            )
         } else {
             vec![cut(&names.join("  "), width)]
         };

@@ -8,7 +8,6 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use crate::client::{Region, TableName};
-use crate::lens::readable_start;
 use crate::lens::units::{counted, or_unknown};
 use crate::monitor::heat::{Column, Measure};
 use crate::monitor::{Cluster, Moment};
@@ -155,7 +154,7 @@ impl Component for Heat {
             (Action::Closer, _) => self.zoom += u32::from(grid.per_band > 1),
             (Action::Farther, _) => self.zoom = self.zoom.saturating_sub(1),
             (Action::Browse, _) => cx.command(Command::ScanRegion(region.clone())),
-            (Action::Admin, _) => cx.open(AdminMenu::of_region(region)),
+            (Action::Admin, _) => cx.open(AdminMenu::of_region(region, cx.lenses())),
             _ => return,
         }
         self.key = Some(region.keys().start().into());
@@ -209,7 +208,12 @@ impl Component for Heat {
         let mut lines = Vec::new();
         for (band, values) in bands.zip(values) {
             let start = grid.start(band).filter(|key| !key.is_empty());
-            let label = start.map_or("(start)".into(), |key| readable_start(key, LABEL_WIDTH));
+            let label = start.map_or("(start)".into(), |key| {
+                self.table
+                    .iter()
+                    .map(|table| view.lenses.of(table).show_key(key))
+                    .collect::<String>()
+            });
             for row in 0..band_height {
                 let label =
                     fit(&cut(if row == 0 { &label } else { "" }, LABEL_WIDTH), LABEL_WIDTH + 1);

@@ -20,7 +20,7 @@ use crate::tui::context::{Component, Context, View};
 use crate::tui::overlays::{AdminMenu, Charts, Evidence};
 use crate::tui::widgets::{
     Scroll, Sheet, SheetColumn, chart, explain, fraction, freshness, gauge, panel, peak, put,
-    sparkline, split_bottom, value, wrap,
+    put_lines, sparkline, split_bottom, value, wrap,
 };
 
 /// So that one waiting call is no mountain.
@@ -112,7 +112,8 @@ impl Component for Queues {
             self.select(server, cx);
         }
         let is_about_server = |pane| matches!(pane, Scope::Queues | Scope::Calls);
-        self.is_pinned = command.destination().map_or(self.is_pinned, is_about_server);
+        self.is_pinned = self.selected.is_some()
+            && command.destination().map_or(self.is_pinned, is_about_server);
     }
 
     fn cluster_changed(&mut self, cx: &mut Context) {
@@ -151,8 +152,8 @@ impl Component for Queues {
         let [list, below] = split_bottom(above, headline.len());
         let [details, rest] =
             split_bottom(details, usize::from(details.height).saturating_sub(path.len() + 1));
-        headline.into_iter().enumerate().for_each(|(row, line)| put(buffer, below, row, line));
-        path.into_iter().enumerate().for_each(|(row, line)| put(buffer, details, row, line));
+        put_lines(buffer, below, headline);
+        put_lines(buffer, details, path);
         if usize::from(rest.height) >= LEAST_CHART_HEIGHT {
             chart(
                 selected,
@@ -267,7 +268,7 @@ fn trouble(server: &Server) -> Option<String> {
     })
 }
 
-/// The one thing most worth knowing, in two lines at most.
+/// The one thing most worth knowing, in two lines, or three where it must.
 fn headline(selected: &Server, width: usize, view: &View) -> Vec<Line<'static>> {
     let (cluster, theme) = (view.cluster, view.theme);
     let servers = || cluster.servers.values();
@@ -281,15 +282,14 @@ fn headline(selected: &Server, width: usize, view: &View) -> Vec<Line<'static>> 
     let past = past
         .max_by_key(|(_, own)| own.until)
         .filter(|(_, own)| cluster.ticks - own.last_tick < HISTORY_LEN as u64);
-    let hint = |server: &Server, action| match std::ptr::eq(server, selected)
-        && server.judge.incident.is_some()
-    {
-        true => format!("  ({}: the evidence)", view.keymap.key(action)),
-        false => String::new(),
-    };
+    let hint =
+        |server: &Server| match std::ptr::eq(server, selected) && server.judge.incident.is_some() {
+            true => format!("  ({}: the evidence)", view.keymap.key(Action::ShowEvidence)),
+            false => String::new(),
+        };
     let (text, style) = match (alarm, blind, past) {
         (Some((server, trouble)), ..) => {
-            let hint = server.judge.verdict().map(|_| hint(server, Action::Details));
+            let hint = server.judge.verdict().map(|_| hint(server));
             (format!("! {}: {trouble}{}", server.label, hint.unwrap_or_default()), theme.danger)
         }
         (_, Some((server, failure)), _) => (
@@ -299,7 +299,7 @@ fn headline(selected: &Server, width: usize, view: &View) -> Vec<Line<'static>> 
         _ if servers().any(|server| server.state_name() == "unknown") => Default::default(),
         (.., Some((server, Incident { verdict, until, .. }))) => {
             let (cause, ago) = (verdict.cause.name(), age(cluster.now.since(*until)));
-            let hint = hint(server, Action::ShowEvidence);
+            let hint = hint(server);
             (
                 format!("No queue is backed up. {ago} ago on {}: {cause}{hint}", server.label),
                 theme.muted,
@@ -308,6 +308,6 @@ fn headline(selected: &Server, width: usize, view: &View) -> Vec<Line<'static>> 
         _ => ("No queue is backed up.".into(), theme.muted),
     };
     let mut lines = wrap(&text, width.saturating_sub(2));
-    lines.resize(2, String::new());
+    lines.resize(lines.len().clamp(2, 3), String::new());
     lines.into_iter().map(|line| Line::styled(format!(" {line}"), style)).collect()
 }

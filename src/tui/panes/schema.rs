@@ -39,7 +39,7 @@ pub fn in_full(schema: &TableSchema, width: usize, theme: &Theme) -> Vec<Line<'s
         lines.extend(
             wrap(&text, width.saturating_sub(4))
                 .into_iter()
-                .map(|line| format!("   {line}").into()),
+                .map(|line| format!("   {}", line.trim_start()).into()),
         );
     }
     lines

@@ -157,7 +157,7 @@ impl Component for Top {
             (Action::Open, Some(subject)) => self.open(subject, cx),
             (Action::Copy, Some(subject)) => cx.copy("its name", subject.name()),
             (Action::Admin, Some(Subject::Region(region))) => {
-                cx.open(AdminMenu::of_region(&region))
+                cx.open(AdminMenu::of_region(&region, cx.lenses()))
             }
             (Action::Admin, Some(Subject::Table(table))) => {
                 cx.open(AdminMenu::of_table(cx.cluster.table(&table)))

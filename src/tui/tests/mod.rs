@@ -61,6 +61,19 @@ fn each_view_on_a_small_terminal() {
 }
 
 #[test]
+fn dismissing_a_complaint_keeps_the_query() {
+    let mut harness = Harness::showing(orders());
+    harness.command("query eu-*");
+    harness.give_rows(orders());
+    harness.press("w");
+    harness.expect("No edit is staged");
+    harness.press("esc");
+    harness.expect("shop:orders  eu-*");
+    harness.press("esc");
+    harness.expect_no("eu-*");
+}
+
+#[test]
 fn in_ascii_every_view_is_whole() {
     for keys in VIEWS.split(',') {
         let mut harness = Harness::showing(orders().split_off(1));
@@ -140,7 +153,7 @@ fn no_size_breaks_a_view_and_typed_text_survives() {
     for keys in VIEWS.split(',') {
         let mut harness = Harness::showing(orders());
         harness.press(keys);
-        let is_typed_in = matches!(keys, ":" | "e" | "/" | "ctrl-p");
+        let is_typed_in = matches!(keys, ":" | "e" | "/" | "ctrl-p" | ": c o n n e c t enter");
         harness.paste("kept");
         for size in [(1, 1), (20, 4), (200, 3), (30, 8), (31, 100), (110, 30), (500, 200)] {
             harness.size = size;

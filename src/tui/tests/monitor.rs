@@ -10,6 +10,21 @@ fn watching() -> Harness {
 }
 
 #[test]
+fn a_move_offers_the_other_servers_and_its_plan_can_be_unlocked_in_place() {
+    let mut harness = Harness::new(true);
+    harness.app.access = Access::ReadOnly;
+    harness.press("2 a enter");
+    harness.expect("▌To rs-3: 0 regions");
+    harness.expect_no("To rs-1");
+    harness.press("enter");
+    harness.answer(*harness.jobs().last().unwrap(), Ok::<_, Error>(Plan::idle("Move")));
+    harness.expect("only the plan");
+    harness.command("write");
+    harness.answer(*harness.jobs().last().unwrap(), Ok::<_, crate::config::Error>(()));
+    harness.expect("Go ahead? y/n");
+}
+
+#[test]
 fn each_monitor_view_on_a_small_terminal() {
     let screens = ["4 z", "4 enter", "4 t", "5", "6", "7", "8", "2 a"].map(|keys| {
         let mut harness = watching();

@@ -7,7 +7,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
-use super::{cut, put, wrap};
+use super::{cut, put, put_lines, wrap};
 use crate::tui::context::View;
 
 /// Draws a frame with a title, a detail after it and a note at its foot, and gives its inside.
@@ -53,7 +53,6 @@ pub fn split_bottom(area: Rect, lines: usize) -> [Rect; 2] {
 /// Says why a pane is empty.
 pub fn explain(area: Rect, buffer: &mut Buffer, text: &str, style: Style) {
     let area = area.inner(Margin::new(1, 0));
-    for (row, line) in wrap(text, area.width.into()).into_iter().enumerate() {
-        put(buffer, area, row, Span::styled(line, style));
-    }
+    let lines = wrap(text, area.width.into()).into_iter();
+    put_lines(buffer, area, lines.map(|line| Span::styled(line, style)));
 }

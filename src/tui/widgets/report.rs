@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::{Scroll, Sheet, marker, put, wrap};
+use super::{Scroll, Sheet, marker, put_lines, wrap};
 use crate::lens::units::grouped;
 use crate::tui::actions::Action;
 use crate::tui::command::Command;
@@ -89,8 +89,12 @@ impl Report {
             (self.position, self.selected) = (to, Some(self.stops[to].name.clone()));
         }
         let link = self.stops.get(self.position).and_then(|stop| stop.link.clone());
-        if let (Action::Open, Some(link)) = (action, link) {
-            cx.command(link);
+        match (action, link) {
+            (Action::Open, Some(link)) => cx.command(link),
+            (Action::Open, None) => {
+                cx.say("This line leads nowhere; those of a region, table or server do")
+            }
+            _ => {}
         }
     }
 
@@ -112,7 +116,7 @@ impl Report {
         let above = self.position.checked_sub(1).map_or(0, |before| stops[before].line + 1);
         self.scroll.window(above, lines.len(), area.height.into());
         let shown = self.scroll.window(cursor.unwrap_or(0), lines.len(), area.height.into());
-        lines.drain(shown).enumerate().for_each(|(row, line)| put(buffer, area, row, line));
+        put_lines(buffer, area, lines.drain(shown));
         self.stops = stops;
     }
 }

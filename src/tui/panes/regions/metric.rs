@@ -18,7 +18,11 @@ fn bytes(bytes: f64) -> String {
 }
 
 pub const METRICS: [Metric; 8] = [
-    Metric { name: "load", of: |region| Some(region.rate?.load()), show: per_second },
+    Metric {
+        name: "load, filtered rows too",
+        of: |region| Some(region.rate?.load()),
+        show: per_second,
+    },
     Metric { name: "reads", of: |region| Some(region.rate?.reads.into()), show: per_second },
     Metric {
         name: "filtered reads",

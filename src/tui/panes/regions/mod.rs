@@ -245,7 +245,9 @@ impl Component for Regions {
             (Action::Closer, ..) => self.zoom += u32::from(map.per_tile > 1),
             (Action::Farther, ..) => self.zoom = self.zoom.saturating_sub(1),
             (Action::Browse, Some(view), _) => cx.command(Command::ScanRegion(view.region.clone())),
-            (Action::Admin, Some(view), _) => cx.open(AdminMenu::of_region(&view.region)),
+            (Action::Admin, Some(view), _) => {
+                cx.open(AdminMenu::of_region(&view.region, cx.lenses()))
+            }
             (Action::Admin, None, Some((server, _))) => cx.open(AdminMenu::of_server(server)),
             (Action::Copy, Some(view), _) => {
                 cx.copy("the region's encoded name", view.region.encoded_name().into())
@@ -308,7 +310,9 @@ impl Component for Regions {
         } else {
             String::new()
         };
-        legend.extend(self.table.iter().map(|table| format!("─ {table}   ◌ in transition")));
+        legend.extend(self.table.iter().map(|table| format!("─ marks {table}")));
+        let is_any_moving = view.cluster.tables.iter().any(|table| table.in_transition > 0);
+        legend.extend(is_any_moving.then_some("   ◌ is in transition"));
         let inside = panel(area, buffer, ["2 Regions by server", &scale, &legend], view);
         let Map { lanes, strips, .. } = &map;
         if lanes.is_empty() {

@@ -98,9 +98,9 @@ impl Rows {
             (Origin::Table, _) => format!("{} has no rows; {add_key} adds one.", query.table),
             (Origin::Region, _) => "This region has no rows.".into(),
             _ if pager.is_search() => format!("No row matches; {} examined.", grouped(examined)),
-            (_, [keys]) if *keys == KeyRange::prefix(keys.start()) => format!("No key begins with {}.", readable(keys.start())),
+            (_, [keys]) if *keys == KeyRange::prefix(keys.start()) => format!("No key begins with {0}; *{0}* finds it anywhere in a key.", readable(keys.start())),
             _ if query.is_raw => "There is no such row, and no trace of one.".into(),
-            _ => "There is no such row. End a key with * for a prefix, or add `raw` to see what is deleted or expired.".into(),
+            _ => "There is no such row. Try PREFIX* or *PART*, or add `raw` to see what is deleted or expired.".into(),
         }
     }
 }

@@ -6,7 +6,7 @@ use super::page::{Direction, Page};
 use super::pager::{Pager, Position};
 use crate::lens::units::{age, counted, duration, grouped, size};
 use crate::tui::context::View;
-use crate::tui::widgets::wrap;
+use crate::tui::widgets::{cut, wrap};
 
 const WORTH_DATING: Duration = Duration::from_secs(10);
 
@@ -49,9 +49,15 @@ pub fn lines(pager: &Pager, page: &Page, width: usize, view: &View) -> Vec<Strin
     }
     source.extend((page_age >= WORTH_DATING).then(|| format!("{} old", age(page_age))));
 
-    let halves = [place, source].map(|parts| parts.join(" · "));
-    let whole = halves.join(" · ");
-    if wrap(&whole, width).len() == 1 { vec![whole] } else { halves.into() }
+    let fits = |parts: &[String]| wrap(&parts.join(" · "), width).len() == 1;
+    let (most, parts) = (place.len(), [place, source].concat());
+    let first_len = (1..=most).rfind(|&len| fits(&parts[..len])).unwrap_or(1);
+    match fits(&parts) {
+        true => vec![parts.join(" · ")],
+        false => [&parts[..first_len], &parts[first_len..]]
+            .map(|half| cut(&half.join(" · "), width))
+            .into(),
+    }
 }
 
 fn region(pager: &Pager, page: &Page, view: &View) -> Option<String> {

@@ -83,6 +83,9 @@ impl Rows {
         if is_inside && !query.is_serial() {
             return pager.go_to(rank, !key.is_partial, cx);
         }
+        if self.origin != Origin::Table {
+            cx.say("This is the whole table again, from that key on");
+        }
         let query = Query { buckets, ..Query::new(query.table.clone(), KeyRange::all()) };
         let (text, origin) =
             if buckets.is_some() { ("*", Origin::Typed) } else { ("", Origin::Table) };
