@@ -213,10 +213,9 @@ impl Component for HistoryView {
             Ok(history) => history,
         };
         let lens = if self.is_exact { Lens::Hex } else { self.lens };
-        let is_plain = |event: &Event| matches!(event.standing, Standing::Newest | Standing::Older);
         let columns = [
             SheetColumn::left("timestamp", 27),
-            SheetColumn::left("state", if history.events.iter().all(is_plain) { 21 } else { 27 }),
+            SheetColumn::left("state", 27),
             SheetColumn::left(&format!("value ({})", lens.label()), 14).growing(),
         ];
         let (sheet, (_, sentence, style)) = (
