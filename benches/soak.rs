@@ -71,6 +71,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let client = sandbox.populate(&|_| {}).await?;
     let (servers, home) = (sandbox.servers(), tempfile::tempdir()?);
     tokio::spawn(traffic::run(client.clone()));
+    // A window may not open while its server is down, and its `q` must not quit instead.
+    std::fs::write(home.path().join("config.toml"), "[keys]\nquit = []")?;
     let mut command = CommandBuilder::new(env!("CARGO_BIN_EXE_spyhop"));
     command.args(["-c", &sandbox.cluster()?]);
     command.env("SPYHOP_HOME", home.path());
@@ -98,6 +100,9 @@ async fn main() -> Result<(), Box<dyn Error>> {
             if round.elapsed() > ROUND / 3 && rng.u8(..3) == 0 {
                 moves += usize::from(move_a_region(&client, &mut rng).await.is_ok());
             }
+        }
+        if let Some(status) = tui.child.try_wait()? {
+            return Err(format!("spyhop ended with {status}:\n{}", tui.text()).into());
         }
         let scanners = open_scanners(&servers).await?;
         let expired = expired + servers.iter().map(leases).sum::<Result<usize, _>>()?;

@@ -75,7 +75,7 @@ fn incident(tui: &mut Pty) -> String {
     film(tui.send("z").expect("scheduler"), 3.0);
     film(tui.send("z\r").expect("Evidence"), 4.0);
     film(tui.send("c").expect("running calls"), 3.0);
-    film(tui.send("\r").expect("2 Regions by server"), 2.0);
+    film(tui.send("G\r").expect("2 Regions by server"), 2.0);
     film(tui.send("a").expect("Split"), 2.0);
     tui.send("q");
     svg::animate(&frames, 2)

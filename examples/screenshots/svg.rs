@@ -55,14 +55,17 @@ enum Layer {
 /// Path data or text, and the column at which that text would go on.
 type Layers = std::collections::BTreeMap<Layer, (String, Option<u16>)>;
 
-fn add(layers: &mut Layers, row: u16, column: u16, cell: &Cell) {
+fn add(layers: &mut Layers, row: u16, column: u16, cell: &Cell, page: &str) {
+    if cell.is_wide_continuation() {
+        return;
+    }
     let (x, y) = (MARGIN + f32::from(column) * WIDTH, MARGIN + f32::from(row) * HEIGHT);
     let mut colours = (colour(cell.fgcolor(), FOREGROUND), colour(cell.bgcolor(), BACKGROUND));
     if cell.inverse() {
         colours = (colours.1, colours.0);
     }
     let (ink, paper) = colours;
-    if paper != BACKGROUND {
+    if paper != page {
         let width = if cell.is_wide() { WIDTH * 2.0 } else { WIDTH };
         layers.entry(Layer::Background(paper)).or_default().0 +=
             &format!("M{x} {y}h{width}v{HEIGHT}h-{width}z");
@@ -87,15 +90,22 @@ fn add(layers: &mut Layers, row: u16, column: u16, cell: &Cell) {
     }
 }
 
+fn page_colour(screen: &Screen) -> String {
+    colour(screen.cell(0, 0).map_or(Color::Default, Cell::bgcolor), BACKGROUND)
+}
+
 fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
 fn elements(screen: &Screen) -> String {
     let (rows, columns) = (screen.size().0.get(), screen.size().1.get());
-    let mut layers = Layers::new();
+    let (mut layers, page) = (Layers::new(), page_colour(screen));
     for (row, column) in (0..rows).flat_map(|row| (0..columns).map(move |column| (row, column))) {
-        screen.cell(row, column).into_iter().for_each(|cell| add(&mut layers, row, column, cell));
+        screen
+            .cell(row, column)
+            .into_iter()
+            .for_each(|cell| add(&mut layers, row, column, cell, &page));
     }
     let opacity = |is_dim| if is_dim { " opacity='.55'" } else { "" };
     let elements = layers.into_iter().map(|(layer, (data, _))| match layer {
@@ -123,12 +133,11 @@ fn picture(described: &Screen, body: &str) -> String {
     let (width, height) =
         (f32::from(columns) * WIDTH + MARGIN * 2.0, f32::from(rows) * HEIGHT + MARGIN * 2.0);
     let text = escaped(&described.rows(0, columns).collect::<Vec<_>>().join("\n"));
-    let paper = described.cell(0, 0).map_or(Color::Default, Cell::bgcolor);
     format!(
         "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {width} {height}' font-size='15' \
          font-family='DejaVu Sans Mono, Menlo, Consolas, monospace'>\n<desc>{text}</desc>\n\
          <rect width='100%' height='100%' rx='10' fill='{}'/>\n{body}</svg>\n",
-        colour(paper, BACKGROUND)
+        page_colour(described)
     )
 }
 
@@ -144,7 +153,7 @@ pub fn animate(frames: &[(Screen, f32)], still: usize) -> String {
         from += seconds;
         format!(
             "<g display='{}'><animate attributeName='display' values='none;inline;none' \
-             keyTimes='0;{start:.4};{end:.4}' dur='{all}s' repeatCount='indefinite'/>\n{}</g>\n",
+             calcMode='discrete' keyTimes='0;{start:.4};{end:.4}' dur='{all}s' repeatCount='indefinite'/>\n{}</g>\n",
             if index == still { "inline" } else { "none" },
             elements(screen)
         )

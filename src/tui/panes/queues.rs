@@ -284,7 +284,7 @@ fn headline(selected: &Server, width: usize, view: &View) -> Vec<Line<'static>> 
         .filter(|(_, own)| cluster.ticks - own.last_tick < HISTORY_LEN as u64);
     let hint =
         |server: &Server| match std::ptr::eq(server, selected) && server.judge.incident.is_some() {
-            true => format!("  ({}: the evidence)", view.keymap.key(Action::ShowEvidence)),
+            true => format!("  ({}: why)", view.keymap.key(Action::ShowEvidence)),
             false => String::new(),
         };
     let (text, style) = match (alarm, blind, past) {

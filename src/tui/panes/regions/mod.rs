@@ -12,6 +12,7 @@ use map::{Cursor, Lane, Map, Order, Strip, hottest, worst};
 use metric::{METRICS, Metric};
 
 use crate::client::admin::RegionKey;
+use crate::client::admin::TableState;
 use crate::client::{Region, ServerAddress, TableName};
 use crate::lens::units::{age, compact, counted, or_unknown, size};
 use crate::monitor::{Cluster, RegionView};
@@ -311,7 +312,11 @@ impl Component for Regions {
             String::new()
         };
         legend.extend(self.table.iter().map(|table| format!("─ marks {table}")));
-        let is_any_moving = view.cluster.tables.iter().any(|table| table.in_transition > 0);
+        let is_any_moving = view
+            .cluster
+            .tables
+            .iter()
+            .any(|table| table.in_transition > 0 && table.state != Some(TableState::Disabled));
         legend.extend(is_any_moving.then_some("   ◌ is in transition"));
         let inside = panel(area, buffer, ["2 Regions by server", &scale, &legend], view);
         let Map { lanes, strips, .. } = &map;
