@@ -14,7 +14,6 @@ use crate::client::Client;
 use crate::config::{Config, Context, Folders, Target};
 use crate::edit::Journal;
 use crate::transfer::{Format, Listing};
-use crate::tui::Screen;
 
 const LOG_FILES_KEPT: usize = 7;
 /// How long a command that is stuck writing its output may ignore a signal.
@@ -211,7 +210,7 @@ fn first_signal() -> io::Result<impl Future<Output = u8>> {
         let mut signals = signal(kind)?;
         Ok(Box::pin(async move {
             let is_typed = [SignalKind::interrupt(), SignalKind::quit()].contains(&kind);
-            while signals.recv().await.is_some() && is_typed && Screen::is_lent() {}
+            while signals.recv().await.is_some() && is_typed && crate::tui::Screen::is_lent() {}
             kind.as_raw_value() as u8
         }))
     };

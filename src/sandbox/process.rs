@@ -66,6 +66,7 @@ impl Drop for Tethered {
 }
 
 fn private_folder<'a>() -> tempfile::Builder<'a, 'a> {
+    #[cfg_attr(not(unix), allow(unused_mut))]
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
     builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));

@@ -49,6 +49,7 @@ impl Screen {
     }
 
     /// Whether Ctrl-C is meant for another program, such as the user's editor.
+    #[cfg(unix)]
     pub(crate) fn is_lent() -> bool {
         IS_LENT.load(Ordering::Relaxed)
     }
