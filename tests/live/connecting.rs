@@ -4,10 +4,9 @@ use std::io::{Read, Write};
 use std::net::TcpListener;
 use std::sync::mpsc;
 
-use prost::Message;
-
 use crate::support::lab;
 use crate::support::program::Program;
+use crate::support::proxy::refusal;
 use crate::support::socks::Socks;
 
 fn zookeeper_port(address: &str) -> &str {
@@ -38,31 +37,13 @@ fn on_a_cluster_host_the_site_files_are_found_and_followed() {
 
 #[test]
 fn a_server_that_wants_authentication_is_named_once_and_not_retried() {
-    #[derive(Message)]
-    struct Header {
-        #[prost(uint32, tag = 1)]
-        call_id: u32,
-        #[prost(message, optional, tag = 2)]
-        exception: Option<Exception>,
-    }
-    #[derive(Message)]
-    struct Exception {
-        #[prost(string, tag = 1)]
-        class: String,
-        #[prost(string, tag = 2)]
-        trace: String,
-    }
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let (port, (sender, visits)) = (listener.local_addr().unwrap().port(), mpsc::channel());
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
-            let class = "org.apache.hadoop.hbase.security.AccessDeniedException".into();
-            let exception = Some(Exception { class, trace: "Authentication is required".into() });
-            let header = Header { call_id: u32::MAX, exception }.encode_length_delimited_to_vec();
+            let class = "org.apache.hadoop.hbase.security.AccessDeniedException";
             sender.send(()).unwrap();
-            client
-                .write_all(&[&(header.len() as u32).to_be_bytes()[..], &header].concat())
-                .unwrap();
+            client.write_all(&refusal(u32::MAX, class, "Authentication is required")).unwrap();
             let _ = client.read_to_end(&mut Vec::new());
         }
     });

@@ -32,6 +32,8 @@ pub struct Call {
     pub beside: usize,
 }
 
+const QUEUE_FULL: &str = "org.apache.hadoop.hbase.CallQueueTooBigException";
+
 type Rule = Box<dyn FnMut(&Call) -> Fault + Send>;
 
 struct State {
@@ -70,6 +72,8 @@ struct ReplyHeader {
 struct Exception {
     #[prost(string, tag = 1)]
     class: String,
+    #[prost(string, tag = 2)]
+    trace: String,
 }
 
 impl Proxy {
@@ -121,9 +125,9 @@ fn read_frame(from: &mut TcpStream) -> io::Result<Vec<u8>> {
     from.read_exact(&mut frame[4..]).map(|()| frame)
 }
 
-fn refusal(call_id: u32) -> Vec<u8> {
-    let exception =
-        Some(Exception { class: "org.apache.hadoop.hbase.CallQueueTooBigException".into() });
+/// The frame in which a server answers a call with an exception.
+pub fn refusal(call_id: u32, class: &str, trace: &str) -> Vec<u8> {
+    let exception = Some(Exception { class: class.into(), trace: trace.into() });
     let header = ReplyHeader { call_id, exception }.encode_length_delimited_to_vec();
     [&(header.len() as u32).to_be_bytes()[..], &header].concat()
 }
@@ -160,7 +164,7 @@ fn relay(mut client: TcpStream, address: &ServerAddress, state: &Mutex<State>) -
                 let fault = (state.rule)(&call);
                 state.calls.push(call);
                 if let Fault::Refuse = fault {
-                    to_client.lock().write_all(&refusal(call_id))?;
+                    to_client.lock().write_all(&refusal(call_id, QUEUE_FULL, ""))?;
                     continue;
                 }
                 in_flight.lock().insert(call_id, fault);
