@@ -1,4 +1,4 @@
-//! Compares spyhop with gohbase and HBase's Java client, running each in turn on one cluster:
+//! Compares spyhop with gohbase, HBase's Java client and HBase's MapReduce jobs, running each in turn on one cluster:
 //!
 //!     cargo bench --bench peers -- PEERS [--ten-times]
 //!
@@ -60,6 +60,33 @@ impl Bench {
         self.cluster("java", &[&["Peer"], job].concat())
     }
 
+    /// Runs one of HBase's jobs in Hadoop's local mode, with a mapper on each of two cores.
+    fn mapreduce(&self, job: &str, arguments: &[&str]) -> Vec<String> {
+        let class = format!("org.apache.hadoop.hbase.mapreduce.{job}");
+        let options = [
+            &class,
+            "-Dfs.file.impl=org.apache.hadoop.fs.LocalFileSystem",
+            "-Dmapreduce.local.map.tasks.maximum=2",
+            "-Dmapreduce.client.completion.pollinterval=100",
+        ];
+        self.cluster("java", &[&options, arguments].concat())
+    }
+
+    fn hash_and_sync(&self) -> BenchResult<Vec<String>> {
+        let hashes = self.path("hashes");
+        let steps = [
+            ["rm", "-rf", &hashes].map(String::from).into(),
+            self.mapreduce("HashTable", &["bench", &hashes]),
+            self.mapreduce("SyncTable", &["--dryrun=true", &hashes, "bench", "copy"]),
+        ];
+        let lines = steps.iter().map(|words| shlex::try_join(words.iter().map(String::as_str)));
+        Ok(vec!["bash".into(), "-c".into(), lines.collect::<Result<Vec<_>, _>>()?.join(" && ")])
+    }
+
+    fn run_spyhop(&self, line: &str) -> BenchResult {
+        run_checked(&mut self.command(&self.spyhop(line)))
+    }
+
     fn go(&self, job: &str) -> Vec<String> {
         vec![self.path("gopeer"), ZOOKEEPER.into(), job.into()]
     }
@@ -112,9 +139,21 @@ impl Bench {
     /// Runs the contenders in turn, and prints each one's median run with its ratio to the first
     /// one's.
     fn compare(&self, job: &str, rounds: usize, contenders: &[(&str, Vec<String>)]) -> BenchResult {
+        self.compare_after(&[], job, rounds, contenders)
+    }
+
+    /// Like [`Self::compare`], with these commands of spyhop before each run, untimed.
+    fn compare_after(
+        &self,
+        lines: &[&str],
+        job: &str,
+        rounds: usize,
+        contenders: &[(&str, Vec<String>)],
+    ) -> BenchResult {
         let mut runs = vec![Vec::new(); contenders.len()];
         for _ in 0..rounds {
             for (runs, (_, words)) in runs.iter_mut().zip(contenders) {
+                lines.iter().try_for_each(|line| self.run_spyhop(line))?;
                 runs.push(self.measure(words)?);
             }
         }
@@ -122,15 +161,15 @@ impl Bench {
         let first = runs[0][rounds / 2];
         let cores = std::thread::available_parallelism()?.get() as f64;
         for (runs, (name, _)) in runs.iter().zip(contenders) {
-            let run = runs[rounds / 2];
+            let (run, floor) = (runs[rounds / 2], runs[rounds / 2].server_cpu / cores);
             let peak = runs.iter().map(|run| run.megabytes).fold(0.0, f64::max);
             println!(
-                "| {job} | {name} | {:.3} | {:.2} | {:.2} | {:.2} | {peak:.0} | {:.2} |",
+                "| {job} | {name} | {:.3} | {:.2} | {:.2} | {:.2} | {peak:.0} | {floor:.2} | {:.2} |",
                 run.seconds,
                 run.seconds / first.seconds,
                 run.cpu,
                 run.cpu / first.cpu.max(0.01),
-                run.server_cpu / cores,
+                run.seconds / floor.max(0.01),
             );
         }
         Ok(())
@@ -207,8 +246,8 @@ async fn main() -> BenchResult {
         (|line| bench.spyhop(line), |job| bench.go(job), |job| bench.java(&[job]));
 
     println!(
-        "| Job | Client | Seconds | Ratio | CPU seconds | Ratio | Peak MB | Floor |\n|{}",
-        "---|".repeat(8)
+        "| Job | Client | Seconds | Ratio | CPU seconds | Ratio | Peak MB | Floor | To floor |\n|{}",
+        "---|".repeat(9)
     );
     bench.compare(
         "first 50 rows",
@@ -231,14 +270,36 @@ async fn main() -> BenchResult {
             ("Java, 4 threads", java("pcount")),
         ],
     )?;
+
+    // The first copy creates the target, and warms the servers' write path.
+    bench.run_spyhop("copy bench copy")?;
+    let empty_copy = ["admin truncate copy --yes"];
+    let copies = [
+        ("spyhop", ours("copy bench copy")),
+        ("CopyTable", bench.mapreduce("CopyTable", &["--new.name=copy", "bench"])),
+    ];
+    bench.compare_after(&empty_copy, "copy", 3, &copies)?;
+    bench.run_spyhop("admin flush copy")?;
+    let diffs =
+        [("spyhop", ours("diff bench copy")), ("HashTable and SyncTable", bench.hash_and_sync()?)];
+    bench.compare("diff", 3, &diffs)?;
     if arguments.iter().any(|word| word == "--ten-times") {
         bench.load_ten_times().await?;
-        let sizes = [
-            ("1M rows --unordered", ours("scan bench --unordered")),
-            ("10M rows --unordered", ours("scan large --unordered")),
-            ("10M rows", ours("scan large")),
+        let exports = [("1M rows", ours("scan bench")), ("10M rows", ours("scan large"))];
+        bench.compare("export, ten times", 3, &exports)?;
+        let copies = [
+            ("1M rows", ours("copy bench small_copy")),
+            ("10M rows", ours("copy large large_copy")),
         ];
-        bench.compare("ten times", 3, &sizes)?;
+        bench.compare("copy, ten times", 1, &copies)?;
+        ["small_copy", "large_copy"]
+            .iter()
+            .try_for_each(|table| bench.run_spyhop(&format!("admin flush {table}")))?;
+        let diffs = [
+            ("1M rows", ours("diff bench small_copy")),
+            ("10M rows", ours("diff large large_copy")),
+        ];
+        bench.compare("diff, ten times", 3, &diffs)?;
     }
     let import = format!("import bench {}", bench.path("bench.tsv"));
     bench.compare(

@@ -15,6 +15,9 @@ pub mod client;
 mod advice;
 #[cfg(feature = "app")]
 #[doc(hidden)]
+pub mod bulk;
+#[cfg(feature = "app")]
+#[doc(hidden)]
 pub mod change;
 #[cfg(feature = "app")]
 #[doc(hidden)]

@@ -1,7 +1,7 @@
 //! A folder of numbered entries. The journal and the history are both stored this way.
 //!
 //! An entry is the file `ID.jsonl`, whose first line holds the format's `version`. The file is
-//! synced before the change is sent, and is never modified. The outcome is appended to a second
+//! synced before the change is sent, and only an erasure modifies it. The outcome is appended to a second
 //! file, `ID.marks`, whose lines are called marks.
 //!
 //! An entry can be continued by later parts, each stored like an entry. A third file, `ID.part`,
@@ -143,6 +143,24 @@ impl EntryFolder {
         Ok(id)
     }
 
+    /// Replaces all the lines of an entry. Only an erasure does this.
+    pub fn rewrite(&self, id: u64, lines: &[serde_json::Value]) -> Result<(), Error> {
+        let write = || {
+            let mut out = BufWriter::new(tempfile::NamedTempFile::new_in(&self.path)?);
+            lines.iter().try_for_each(|line| write_line(&mut out, line))?;
+            let file = out.into_inner()?;
+            file.as_file().sync_all()?;
+            Ok(file.persist(self.file_path(id, "jsonl")).map(drop)?)
+        };
+        write().map_err(|cause| self.unwritable(cause))
+    }
+
+    /// Removes an entry with its marks. Only an erasure does this.
+    pub fn remove(&self, id: u64) -> Result<(), Error> {
+        let mut files = self.files_of(id).into_iter().filter(|path| path.exists());
+        files.try_for_each(fs::remove_file).map_err(|cause| self.unwritable(cause))
+    }
+
     fn files_of(&self, id: u64) -> [PathBuf; 3] {
         EXTENSIONS.map(|extension| self.file_path(id, extension))
     }
@@ -181,9 +199,13 @@ impl EntryFolder {
 
     /// Appends a mark to an entry. A failure is only logged, and the outcome then reads as unknown.
     pub fn append_mark(&self, id: u64, line: &impl Serialize) {
+        self.append_marks(id, std::iter::once(line));
+    }
+
+    pub fn append_marks(&self, id: u64, mut lines: impl Iterator<Item: Serialize>) {
         let file = private_file_options().append(true).open(self.file_path(id, "marks"));
         let written = file.map(BufWriter::new).and_then(|mut out| {
-            write_line(&mut out, line)?;
+            lines.try_for_each(|line| write_line(&mut out, &line))?;
             out.flush()
         });
         if let Err(error) = written {

@@ -120,6 +120,9 @@ pub enum Error {
     /// Only part of the change was made. The text says which part.
     #[error("{0}")]
     Incomplete(String),
+    /// A repair has done what it may, and the tables still differ.
+    #[error("{0}")]
+    StillDifferent(String),
     /// The change failed after the part that `done` describes had been made.
     #[error("{done}, but then: {cause}")]
     FailedPartway { done: String, cause: Box<Error> },
@@ -145,7 +148,10 @@ impl Error {
     /// Whether the cluster may no longer be as it was.
     pub fn may_have_changed(&self) -> bool {
         self.is_outcome_unknown()
-            || matches!(self, Self::FailedPartway { .. } | Self::Incomplete(_))
+            || matches!(
+                self,
+                Self::FailedPartway { .. } | Self::Incomplete(_) | Self::StillDifferent(_)
+            )
     }
 }
 

@@ -88,6 +88,9 @@ pub struct PlanSummary {
     pub subject: String,
     /// Sentences that say what will happen.
     pub facts: Vec<String>,
+    /// Sentences that hold row keys or values. They are shown first, and never recorded, so that an
+    /// erasure need not look for them.
+    pub row_facts: Vec<String>,
     /// The name that the user must type to confirm an operation that destroys data or takes it
     /// offline.
     pub name_to_confirm: Option<String>,
@@ -103,6 +106,11 @@ pub struct PlanSummary {
 impl PlanSummary {
     pub fn new(title: String, subject: impl ToString, facts: Vec<String>) -> Self {
         Self { title, subject: subject.to_string(), facts, ..Self::default() }
+    }
+
+    /// Returns every sentence, in the order in which it is shown.
+    pub fn sentences(&self) -> impl Iterator<Item = &String> {
+        self.row_facts.iter().chain(&self.facts)
     }
 
     pub fn marked_as_remedy(self) -> Self {

@@ -65,7 +65,7 @@ pub async fn run(session: &Session, args: Args) -> CommandResult {
 }
 
 /// Whether an operation prints a record for scripts, and not sentences for people.
-fn prints_record(session: &Session) -> bool {
+pub fn prints_record(session: &Session) -> bool {
     session.has_format() && session.format() != Format::Table
 }
 
@@ -166,7 +166,7 @@ fn snapshot_notice(summary: &PlanSummary, with_snapshot: bool) -> Option<String>
 }
 
 pub fn format_plan(summary: &PlanSummary) -> String {
-    let facts = summary.facts.iter().map(|fact| format!("  {}\n", escape_for_terminal(fact)));
+    let facts = summary.sentences().map(|fact| format!("  {}\n", escape_for_terminal(fact)));
     format!("{}\n{}", escape_for_terminal(&summary.title), facts.collect::<String>())
 }
 
@@ -183,7 +183,7 @@ pub fn to_record(
         .field("state", state)
         .machine_field("result", result)
         .machine_field("title", &*summary.title)
-        .machine_field("plan", summary.facts.clone())
+        .machine_field("plan", Vec::from_iter(summary.sentences().cloned()))
         .machine_field("id", id)
 }
 

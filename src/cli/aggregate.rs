@@ -44,7 +44,7 @@ pub async fn run(session: &Session, Args { table, column, function, rows }: Args
         Function::Avg => Statistic::Mean,
         Function::Std => Statistic::StandardDeviation,
     };
-    let (scan, bar) = (rows.scan(rows.cells.selection()), RegionBar::new());
+    let (scan, bar) = (rows.scan(rows.rows.cells.selection()), RegionBar::new());
     let name = (&column.family[..], &column.qualifier[..]);
     let result = client
         .aggregate_with_progress(&table, scan, name, statistic, &|done, total| {

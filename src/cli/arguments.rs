@@ -169,9 +169,9 @@ impl TaskLimitArgs {
     }
 }
 
-/// The flags that choose the rows of a scan, and how they are fetched.
+/// The flags that choose rows, and their cells.
 #[derive(Clone, clap::Args)]
-pub struct ScanArgs {
+pub struct RowArgs {
     /// The key to start at, included; with --reversed it is the highest key
     #[arg(long, value_name = "KEY")]
     start: Option<EscapedBytes>,
@@ -192,6 +192,13 @@ pub struct ScanArgs {
     pub raw: bool,
     #[command(flatten)]
     pub cells: CellArgs,
+}
+
+/// The flags that choose the rows of a scan, and how they are fetched.
+#[derive(Clone, clap::Args)]
+pub struct ScanArgs {
+    #[command(flatten)]
+    pub rows: RowArgs,
     /// How many rows to fetch per call
     #[arg(long, value_name = "N", value_parser = positive_parser())]
     caching: Option<u32>,
@@ -206,40 +213,26 @@ pub struct ScanArgs {
     parallel: Option<u32>,
     /// Limit the scan to about this many rows a second, counting rows that are filtered out
     #[arg(long, value_name = "ROWS", value_parser = positive_parser())]
-    rate: Option<u32>,
+    pub rate: Option<u32>,
     /// Afterwards, report rows scanned and filtered, calls and bytes on standard error
     #[arg(long)]
     pub stats: bool,
 }
 
-impl ScanArgs {
+impl RowArgs {
     fn keys(&self) -> KeyRange {
         let [start, stop, prefix] = [&self.start, &self.stop, &self.prefix]
             .map(|key| key.as_ref().map_or(&[][..], |key| &key.0));
         KeyRange::prefix(prefix).within(&KeyRange::between(start, stop, self.reversed))
     }
 
-    /// Warns of a filter that cannot mean what it says on this table.
-    pub async fn check_filter(&self, client: &Client, table: &TableName) {
-        warn_of_filter_on_missing_family(client, table, self.cells.filter()).await;
-    }
-
-    pub fn with_endpoint_call_limit(&self, client: &Client) -> Client {
-        let limits = self.parallel.map(|calls| TaskLimits::default().total(calls as usize));
-        client.with_task_limits(limits.unwrap_or_default())
-    }
-
-    pub fn scan(&self, cells: Selection) -> Scan {
-        let keys = self.keys();
-        if keys.is_empty() {
-            print_note(EMPTY_RANGE);
-        }
-        let scan = Scan::new(keys).select(cells).reversed(self.reversed).raw(self.raw);
-        self.limit.into_iter().fold(self.pace(scan, 1), Scan::limit)
-    }
-
     /// Narrows a query by the flags that choose rows and cells.
-    pub fn add_to(&self, query: &mut Query, lenses: &TableLenses) -> CommandResult {
+    pub fn add_to(
+        &self,
+        query: &mut Query,
+        lenses: &TableLenses,
+        on_note: fn(&str),
+    ) -> CommandResult {
         query.is_reversed |= self.reversed;
         query.is_raw |= self.raw;
         query.limit = query.limit.into_iter().chain(self.limit).min();
@@ -250,15 +243,45 @@ impl ScanArgs {
             ));
         }
         if lenses.sql_table().is_some() && keys != KeyRange::all() {
-            print_note(
+            on_note(
                 "--start, --stop and --prefix take stored bytes; --where takes the key's parts by name",
             );
         }
         query.keys = query.keys.iter().map(|range| range.clone().within(&keys)).collect();
         if query.keys.iter().all(KeyRange::is_empty) {
-            print_note(EMPTY_RANGE);
+            on_note(EMPTY_RANGE);
         }
         self.cells.add_to(query, lenses)
+    }
+
+    /// Returns a flag whose key is empty, as when a script's variable is not set.
+    pub fn empty_flag(&self) -> Option<&'static str> {
+        let flags = [("--start", &self.start), ("--stop", &self.stop), ("--prefix", &self.prefix)];
+        flags
+            .into_iter()
+            .find(|(_, key)| key.as_ref().is_some_and(|key| key.0.is_empty()))
+            .map(|(flag, _)| flag)
+    }
+}
+
+impl ScanArgs {
+    /// Warns of a filter that cannot mean what it says on this table.
+    pub async fn check_filter(&self, client: &Client, table: &TableName) {
+        warn_of_filter_on_missing_family(client, table, self.rows.cells.filter()).await;
+    }
+
+    pub fn with_endpoint_call_limit(&self, client: &Client) -> Client {
+        let limits = self.parallel.map(|calls| TaskLimits::default().total(calls as usize));
+        client.with_task_limits(limits.unwrap_or_default())
+    }
+
+    pub fn scan(&self, cells: Selection) -> Scan {
+        let (rows, keys) = (&self.rows, self.rows.keys());
+        if keys.is_empty() {
+            print_note(EMPTY_RANGE);
+        }
+        let scan = Scan::new(keys).select(cells).reversed(rows.reversed).raw(rows.raw);
+        rows.limit.into_iter().fold(self.pace(scan, 1), Scan::limit)
     }
 
     /// Sets how a scan is fetched. The rate is shared among `scans` that run side by side.

@@ -1,13 +1,16 @@
-//! `spyhop count` counts rows, with a scan or with the aggregation coprocessor.
+//! `spyhop count` counts rows, with a scan, the aggregation coprocessor or a MapReduce job.
 
 use std::io::{self, Write};
 
 use super::arguments::ScanArgs;
+use super::job::JobRunner;
 use super::lenses::{NamedLenses, print_catalog_notes};
 use super::progress::RegionBar;
 use super::query::{QueryScan, WhereArgs};
 use super::scan::read_scan;
 use super::{CommandResult, Session};
+use crate::bulk::count::RowCount;
+use crate::bulk::mapreduce::Engine;
 use crate::client::TableName;
 
 #[derive(clap::Args)]
@@ -24,11 +27,20 @@ pub struct Args {
     /// Count on the servers, with HBase's aggregation coprocessor
     #[arg(long, conflicts_with_all = ["rate", "stats", "where"])]
     endpoint: bool,
+    /// What counts the rows
+    #[arg(long, default_value = "spyhop", conflicts_with = "endpoint")]
+    engine: Engine,
+    /// Print the plan, with an estimate of the bytes and the time, but count nothing
+    #[arg(long)]
+    dry_run: bool,
 }
 
 pub async fn run(session: &Session, args: Args) -> CommandResult {
-    let Args { table, rows, condition, lens_args, endpoint } = args;
-    let client = rows.with_endpoint_call_limit(&session.connect().await?);
+    if args.dry_run || args.engine == Engine::Mapreduce {
+        return plan_or_hand_over(session, args).await;
+    }
+    let Args { table, rows, condition, lens_args, endpoint, .. } = args;
+    let client = rows.with_endpoint_call_limit(&session.pace().apply_to(&session.connect().await?));
     rows.check_filter(&client, &table).await;
     if condition.is_given() {
         let lenses = lens_args.read_table(session, &client, &table).await?;
@@ -40,7 +52,7 @@ pub async fn run(session: &Session, args: Args) -> CommandResult {
             .with_asked_cells_only();
         return Ok(writeln!(io::stdout(), "{}", scan.read(reader, |_| Ok(())).await?)?);
     }
-    let scan = rows.scan(rows.cells.selection());
+    let scan = rows.scan(rows.rows.cells.selection());
     let count = if endpoint {
         let bar = RegionBar::new();
         client.count_with_progress(&table, scan, &|done, total| bar.show(done, total)).await?
@@ -48,4 +60,21 @@ pub async fn run(session: &Session, args: Args) -> CommandResult {
         read_scan(client.scan(&table, scan.for_counting()), rows.stats, |_| Ok(())).await?.rows
     };
     Ok(writeln!(io::stdout(), "{count}")?)
+}
+
+async fn plan_or_hand_over(session: &Session, args: Args) -> CommandResult {
+    let Args { table, rows, condition, lens_args, engine, dry_run, .. } = args;
+    let (runner, rate) = (JobRunner::new(session, dry_run, session.pace()), rows.rate);
+    let table = runner.connect(table).await?;
+    let lenses = lens_args.read_table(session, &table.client, &table.name).await?;
+    let query =
+        QueryScan::new(&table.client, table.name.clone(), (&condition, rows), &lenses).await?.query;
+    let count = RowCount::check(table, query, engine, rate).await?;
+    if dry_run {
+        return runner.print_plan("count", count.plan().await);
+    }
+    let counted =
+        count.run_mapreduce(session.take_over_signals(), &runner.progress.callback()).await;
+    runner.progress.clear();
+    Ok(writeln!(io::stdout(), "{}", counted.map_err(|error| session.end_of_read(error))?)?)
 }

@@ -42,7 +42,7 @@ pub enum CommandError {
     /// The command was ended by the signal with this number.
     #[error("interrupted")]
     Interrupted(u8),
-    /// A script ends with this status, and has said why.
+    /// A script or a job ends with this status, and has said why.
     #[error("the script ended with status {0}")]
     Exit(u8),
 }
@@ -121,7 +121,7 @@ impl CommandError {
                 | config::Error::NoZooKeeper(_)
                 | config::Error::Client(Invalid(_)),
             ) => 2,
-            Self::ConditionUnmet(_) => 3,
+            Self::ConditionUnmet(_) | Self::Change(change::Error::StillDifferent(_)) => 3,
             Self::OutcomeUnknown | Self::Partial(_) | Self::Client(OutcomeUnknown(_)) => 4,
             Self::Change(error) if error.may_have_changed() => 4,
             _ => 1,

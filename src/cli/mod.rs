@@ -6,10 +6,13 @@ mod append;
 mod arguments;
 mod browse;
 mod calls;
+mod copy;
 mod count;
 mod delete;
+mod delete_rows;
 mod demo;
 mod describe;
+mod diff;
 mod doctor;
 mod effect;
 mod exec;
@@ -18,6 +21,7 @@ mod failure;
 mod get;
 mod import;
 mod increment;
+mod job;
 mod lenses;
 mod manual;
 mod missing;
@@ -57,7 +61,7 @@ use session::{Options, Session};
     version,
     after_help = "\
 Keys, columns and values are text with the HBase shell's \\xHH escapes.
-Exit status: 0 done, 1 failed, 2 wrong usage, 3 a condition was not met or a row is absent, \
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 a condition was not met, a row is absent or tables differ, \
 4 a change is partial, not as planned, or of unknown outcome."
 )]
 struct Cli {
@@ -127,7 +131,7 @@ enum Command {
     Put(put::Args),
     /// Delete a column, a family or a row
     Delete(delete::Args),
-    /// Undo a put, a delete or one of the TUI's commits
+    /// Undo a put, a delete, a job on many rows or one of the TUI's commits
     Undo(undo::Args),
     /// Add to a counter and print its new value
     Increment(increment::Args),
@@ -135,6 +139,12 @@ enum Command {
     Append(append::Args),
     /// Write a file's cells to a table
     Import(import::Args),
+    /// Copy rows to another table, on this cluster or another
+    Copy(copy::Args),
+    /// Print the columns in which two tables differ, or repair the second
+    Diff(diff::Args),
+    /// Delete or erase whole rows, by their keys or by a condition
+    DeleteRows(delete_rows::Args),
 }
 
 pub fn main() -> ExitCode {
@@ -181,6 +191,9 @@ pub fn main() -> ExitCode {
         Some(Command::Increment(args)) => increment::run(session, args).await,
         Some(Command::Append(args)) => append::run(session, args).await,
         Some(Command::Import(args)) => import::run(session, args).await,
+        Some(Command::Copy(args)) => copy::run(session, args).await,
+        Some(Command::Diff(args)) => diff::run(session, args).await,
+        Some(Command::DeleteRows(args)) => delete_rows::run(session, args).await,
         Some(Command::Put(args)) => put::run(session, args).await,
         Some(Command::Delete(args)) => delete::run(session, args).await,
         Some(Command::Undo(args)) => undo::run(session, args).await,

@@ -1,12 +1,16 @@
 //! Shows progress on standard error, if that is a terminal.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 use parking_lot::Mutex;
 
+use super::failure::print_note;
+use crate::bulk::OnNote;
 use crate::lens::units::format_compact;
 use crate::sandbox::Progress;
+use crate::transfer::pipeline::OnProgress;
 
 /// Starts a spinner with an indicatif template, in which `{rate}` is the progress per second.
 pub fn spinner(template: &str) -> ProgressBar {
@@ -65,5 +69,37 @@ impl SandboxProgress {
             bar.finish_with_message("");
             bar.println("");
         }
+    }
+}
+
+/// A line of progress on standard error, which appears with its first text.
+#[derive(Clone, Default)]
+pub struct ProgressLine(Arc<Mutex<Option<ProgressBar>>>);
+
+impl ProgressLine {
+    pub fn callback(&self) -> OnProgress {
+        let line = self.clone();
+        Arc::new(move |text| {
+            line.0
+                .lock()
+                .get_or_insert_with(|| spinner("{spinner} {elapsed} {wide_msg}"))
+                .set_message(text);
+        })
+    }
+
+    /// Returns a callback that prints a note above the line.
+    pub fn note_callback(&self) -> OnNote {
+        let line = self.clone();
+        Arc::new(move |note| line.suspend(|| print_note(note)))
+    }
+
+    /// Hides the line while `print` runs.
+    pub fn suspend<T>(&self, print: impl FnOnce() -> T) -> T {
+        let bar = self.0.lock().clone();
+        bar.unwrap_or_else(ProgressBar::hidden).suspend(print)
+    }
+
+    pub fn clear(&self) {
+        self.0.lock().take().inspect(|bar| bar.finish_and_clear());
     }
 }

@@ -29,14 +29,19 @@ impl WhereArgs {
         self.text.is_some()
     }
 
-    fn parse(
+    pub fn is_blank(&self) -> bool {
+        self.text.as_ref().is_some_and(|text| text.trim().is_empty())
+    }
+
+    pub fn parse(
         &self,
         table: &TableName,
         table_lenses: &TableLenses,
+        now_ms: i64,
+        on_note: fn(&str),
     ) -> CommandResult<(Query, ServerWork)> {
         let (text, mut lenses) = (self.text.as_deref().unwrap_or_default(), Lenses::default());
         *lenses.for_table_mut(table) = table_lenses.clone();
-        let now_ms = jiff::Timestamp::now().as_millisecond();
         let context = ParseContext {
             table: Some(table),
             lenses: &lenses,
@@ -48,7 +53,7 @@ impl WhereArgs {
             |problem: &dyn std::fmt::Display| CommandError::Usage(format!("--where: {problem}"));
         let Reading { request, warnings, server_work, .. } =
             query::parse(text, &context).map_err(|error| refuse(&error))?;
-        warnings.iter().for_each(|warning| print_note(warning));
+        warnings.iter().for_each(|warning| on_note(warning));
         match request {
             Request::Rows(query) if query.table == *table && !query::is_read_as_command(text) => {
                 Ok((query, server_work))
@@ -73,14 +78,15 @@ impl QueryScan {
         (condition, flags): (&WhereArgs, ScanArgs),
         lenses: &TableLenses,
     ) -> CommandResult<Self> {
-        let (mut query, server_work) = condition.parse(&table, lenses)?;
+        let now_ms = jiff::Timestamp::now().as_millisecond();
+        let (mut query, server_work) = condition.parse(&table, lenses, now_ms, print_note)?;
         warn_of_filter_on_missing_family(
             client,
             &table,
             query.filter.as_ref().map(|(_, filter)| filter),
         )
         .await;
-        flags.add_to(&mut query, lenses)?;
+        flags.rows.add_to(&mut query, lenses, print_note)?;
         Ok(Self { query: query.for_paging(), server_work, flags })
     }
 

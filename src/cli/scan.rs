@@ -34,13 +34,14 @@ pub struct Args {
 pub async fn run(session: &Session, args: Args) -> CommandResult {
     let Args { table, selection, condition, unordered, consistency, output } = args;
     output.check(session, condition.is_given())?;
-    let client = session.connect().await?;
+    let client = session.pace().apply_to(&session.connect().await?);
     selection.check_filter(&client, &table).await;
     let lenses = output.read_lenses(session, &client, &table, condition.is_given()).await?;
     if !output.is_by_row() && !condition.is_given() {
-        let scan =
-            selection.scan(consistency.apply(selection.cells.selection())).unordered(unordered);
-        let mut writer = output.cell_writer(session, &lenses, selection.raw);
+        let scan = selection
+            .scan(consistency.apply(selection.rows.cells.selection()))
+            .unordered(unordered);
+        let mut writer = output.cell_writer(session, &lenses, selection.rows.raw);
         return read_scan(client.scan(&table, scan), selection.stats, |rows| writer.print(rows))
             .await
             .map(drop);

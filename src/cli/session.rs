@@ -17,6 +17,7 @@ use crate::change::{self, OperationContext, OperationHistory, OperationSteps};
 use crate::client::{Access, Client};
 use crate::config::{self, Config, ConnectionSettings, Folders, Target};
 use crate::edit::Journal;
+use crate::transfer::pipeline::Pace;
 use crate::transfer::{Format, Listing};
 
 const LOG_FILES_KEPT: usize = 7;
@@ -77,6 +78,8 @@ pub struct Session {
     target: OnceCell<Target>,
     /// The connected client. It is kept here so that its scanners are closed when the command ends.
     pub client: RefCell<Option<Client>>,
+    /// The same for the second cluster of a copy or a diff.
+    pub other_client: RefCell<Option<Client>>,
     /// This is set during a write, when stopping the command would leave the outcome unknown.
     pub is_writing: Cell<bool>,
     /// The first signal cancels this token, if the command handles signals itself.
@@ -96,9 +99,18 @@ impl Session {
         config.deadline = Duration::from_secs(options.timeout.into());
         start_logging(&config.folders);
         raise_open_file_limit();
-        let (target, client, is_writing, stop, command_handles_signals) = Default::default();
-        let session =
-            Self { options, config, target, client, is_writing, stop, command_handles_signals };
+        let (target, client, other_client, is_writing, stop, command_handles_signals) =
+            Default::default();
+        let session = Self {
+            options,
+            config,
+            target,
+            client,
+            other_client,
+            is_writing,
+            stop,
+            command_handles_signals,
+        };
         let runtime = tokio::runtime::Runtime::new()?;
         let outcome = runtime.block_on(async {
             let signal = next_stop_signal()?;
@@ -121,10 +133,14 @@ impl Session {
                 outcome = command(&session) => outcome,
                 Ok(signal) = interrupted => Err(CommandError::Interrupted(signal)),
             };
-            if let Some(client) = session.client.take() {
-                if let Err(failure) = outcome {
-                    outcome = Err(explain_missing_table(failure, &client).await);
-                }
+            let clients = Vec::from_iter(
+                [&session.client, &session.other_client].iter().filter_map(|client| client.take()),
+            );
+            outcome = match (outcome, &clients[..]) {
+                (Err(failure), [client]) => Err(explain_missing_table(failure, client).await),
+                (outcome, _) => outcome,
+            };
+            for client in clients {
                 client.close().await;
             }
             match outcome {
@@ -252,6 +268,25 @@ impl Session {
     pub fn take_over_signals(&self) -> &CancellationToken {
         self.command_handles_signals.store(true, Ordering::Relaxed);
         &self.stop
+    }
+
+    /// Returns the token of [`Self::take_over_signals`], which is not cancelled before that is called.
+    pub fn stop_token(&self) -> CancellationToken {
+        self.stop.clone()
+    }
+
+    /// Returns the failure of a job that only reads. If a signal has stopped it, the status is Ctrl-C's.
+    pub fn end_of_read(&self, error: change::Error) -> CommandError {
+        if !self.stop.is_cancelled() {
+            return error.into();
+        }
+        print_note(&error.to_string());
+        CommandError::Exit(130)
+    }
+
+    /// Returns the pace of work on many rows, before any flag limits it.
+    pub fn pace(&self) -> Pace {
+        Pace::new(self.config.sources)
     }
 
     /// Stops Ctrl-C from ending the command, for a prompt, where it ends only what is running.

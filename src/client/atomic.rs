@@ -53,7 +53,7 @@ impl Condition {
         Self(ConditionKind::Matches(filter.0))
     }
 
-    fn to_wire(&self, key: &[u8]) -> pb::Condition {
+    pub(super) fn to_wire(&self, key: &[u8]) -> pb::Condition {
         let row = Bytes::copy_from_slice(key);
         let ((family, qualifier), value) = match &self.0 {
             ConditionKind::Matches(node) => {

@@ -191,6 +191,7 @@ impl ClientBuilder {
             shared: Arc::new(shared),
             policy: RetryPolicy::default(),
             limits: Default::default(),
+            pacer: None,
         })
     }
 }

@@ -87,6 +87,14 @@ impl<'a> Cell<'a> {
         Some((Self { row, family, qualifier, timestamp, kind, value }, rest))
     }
 
+    pub(super) fn decode_all(mut block: &'a [u8]) -> impl Iterator<Item = Self> + Clone {
+        std::iter::from_fn(move || {
+            let (cell, rest) = Self::decode(block)?;
+            block = rest;
+            Some(cell)
+        })
+    }
+
     /// Appends the cell to `block`; `None`, with nothing written, if a part is too long to encode.
     pub(super) fn encode(&self, block: &mut BytesMut) -> Option<()> {
         let key_len = self.row.len() + self.family.len() + self.qualifier.len() + KEY_OVERHEAD;

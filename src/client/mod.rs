@@ -47,6 +47,7 @@ mod auth;
 mod batch;
 mod builder;
 mod cell;
+mod conditional_batch;
 mod coprocessor;
 mod error;
 mod exception;
@@ -57,6 +58,7 @@ mod key_range;
 mod locate;
 mod mutation;
 mod net;
+mod pacer;
 mod rate_limiter;
 mod region;
 mod retry;
@@ -109,6 +111,7 @@ pub use key_range::KeyRange;
 pub use mutation::{Append, Delete, Increment, Mutation, Put};
 pub use net::{HostMapping, Tls};
 pub(crate) use net::{KeyFileFault, Stream, TlsFault};
+pub(crate) use pacer::Pacer;
 pub(crate) use rate_limiter::RateLimiter;
 pub use region::{Region, RegionLocation};
 pub use row::Row;
@@ -127,6 +130,7 @@ pub struct Client {
     shared: Arc<ClientState>,
     policy: retry::RetryPolicy,
     limits: TaskLimits,
+    pacer: Option<Arc<Pacer>>,
 }
 
 struct ClientState {

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use bytes::BytesMut;
 
 use super::pb::mutation_proto::MutationType;
-use super::{Cell, CellKind, Error, MAX_KEY_LEN, Result, pb};
+use super::{Cell, CellKind, Error, MAX_KEY_LEN, Result, Row, pb};
 
 /// This timestamp asks the server to use its own clock.
 const NOW: i64 = i64::MAX;
@@ -236,7 +236,7 @@ impl Mutation {
     ) -> Self {
         let cell = Cell { row: &self.key, family, qualifier, timestamp, kind, value };
         let len_before = self.cells.len();
-        if len_before == 0 {
+        if self.cells.capacity() == 0 {
             self.cells.reserve(INITIAL_CAPACITY);
         }
         if timestamp < 0 {
@@ -253,13 +253,40 @@ impl Mutation {
         self
     }
 
+    /// Returns the put and the delete that store a row's cells and delete markers as they are.
+    pub(crate) fn copies_of(row: &Row) -> impl Iterator<Item = Self> {
+        let (key, mut previous, mut copies) = (row.key(), None, [None, None]);
+        for cell in row.cells() {
+            // A raw scan also returns a cell that a later one with its timestamp has replaced.
+            let place = Some((cell.timestamp, cell.kind, cell.qualifier, cell.family));
+            if std::mem::replace(&mut previous, place) == place {
+                continue;
+            }
+            let (copy, kind) = match cell.kind {
+                CellKind::Put => (&mut copies[0], MutationType::Put),
+                _ => (&mut copies[1], MutationType::Delete),
+            };
+            let so_far = copy.take().unwrap_or_else(|| Self {
+                cells: BytesMut::with_capacity(row.byte_len()),
+                ..Self::new(kind, key, Resend::Anywhere)
+            });
+            let Cell { kind, family, qualifier, timestamp, value, .. } = cell;
+            *copy = Some(so_far.with_cell(kind, family, qualifier, timestamp, value));
+        }
+        copies.into_iter().flatten()
+    }
+
     /// The row key.
     pub fn key(&self) -> &[u8] {
         &self.key
     }
 
-    pub(super) fn cells(&self) -> &[u8] {
+    pub(crate) fn cells(&self) -> &[u8] {
         &self.cells
+    }
+
+    pub(crate) fn decoded_cells(&self) -> impl Iterator<Item = Cell<'_>> {
+        Cell::decode_all(&self.cells)
     }
 
     /// Whether this is a delete that the server may timestamp. Such a delete also hides a later put

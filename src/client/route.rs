@@ -40,7 +40,7 @@ impl Client {
 
     /// Cuts `keys` at the region boundaries, and returns the parts in key order. This also fills
     /// the region cache.
-    pub(super) async fn split_by_region(
+    pub(crate) async fn split_by_region(
         &self,
         table: &TableName,
         keys: &KeyRange,

@@ -24,12 +24,7 @@ impl Row {
 
     /// The cells, without copying.
     pub fn cells(&self) -> impl Iterator<Item = Cell<'_>> + Clone {
-        let mut block = &self.block[..];
-        std::iter::from_fn(move || {
-            let (cell, rest) = Cell::decode(block)?;
-            block = rest;
-            Some(cell)
-        })
+        Cell::decode_all(&self.block)
     }
 
     /// The newest version of one column.
@@ -64,6 +59,11 @@ impl Row {
         self.cell_count += piece.cell_count;
         self.partial = piece.partial;
         self.stale |= piece.stale;
+    }
+
+    /// The cells as they came, which are equal bytes exactly if the cells are equal.
+    pub(crate) fn encoded(&self) -> &[u8] {
+        &self.block
     }
 
     /// The bytes that the row takes in a reply.

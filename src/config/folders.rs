@@ -40,6 +40,10 @@ impl Folders {
         self.config.join("config.toml")
     }
 
+    pub fn shell_history(&self) -> PathBuf {
+        self.state.join("shell_history")
+    }
+
     pub fn logs(&self) -> PathBuf {
         self.state.join("logs")
     }

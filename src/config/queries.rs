@@ -33,9 +33,14 @@ impl QueryHistory {
     /// Adds `query` to the file. The file is read again first, because another spyhop may have
     /// added to it.
     pub fn save(folders: &Folders, query: &str) -> Result<(), Error> {
-        let (path, mut history) = (Self::path(folders), Self::load(folders)?);
+        let mut history = Self::load(folders)?;
         history.add(query);
-        let file = QueriesFile { version: FORMAT_VERSION, queries: history.queries };
+        history.replace_file(folders)
+    }
+
+    pub fn replace_file(self, folders: &Folders) -> Result<(), Error> {
+        let path = Self::path(folders);
+        let file = QueriesFile { version: FORMAT_VERSION, queries: self.queries };
         let text = toml::to_string_pretty(&file).map_err(|error| Error::in_file(&path, error))?;
         replace_file(&path, &text)
     }

@@ -211,7 +211,7 @@ pub(super) fn to_condition(expected: &[ExpectedValue]) -> Option<Condition> {
             None => SingleColumnTest {
                 column,
                 comparison: Comparison::binary(Operator::Less, b""),
-                drops_if_missing: false,
+                drops_if_missing: Some(false),
                 newest_only: true,
             },
         })

@@ -35,8 +35,9 @@ pub enum ColumnChange {
         timestamps: Vec<i64>,
         and_older: bool,
     },
-    /// Deletes exactly the `removed` versions, and writes the `restored` ones again.
-    Undo {
+    /// Deletes exactly the `removed` versions, and writes the `restored` ones. An undo does this,
+    /// and so does a copy from another table.
+    Rewrite {
         removed: Vec<i64>,
         restored: Vec<RestoredVersion>,
         /// If set, one more delete marker covers the column up to this time.
@@ -90,7 +91,7 @@ impl ColumnEffect {
                 vec![Version { timestamp: server_timestamp, value: sum.to_be_bytes().into() }]
             }
             ColumnChange::Delete { .. } => Vec::new(),
-            ColumnChange::Undo { restored, .. } => {
+            ColumnChange::Rewrite { restored, .. } => {
                 restored.iter().map(|old| old.version.clone()).collect()
             }
         }
@@ -109,7 +110,7 @@ impl ColumnEffect {
         match &self.change {
             ColumnChange::Put { clears: true, .. } => versions.clear(),
             ColumnChange::Delete { timestamps: deleted, .. }
-            | ColumnChange::Undo { removed: deleted, .. } => {
+            | ColumnChange::Rewrite { removed: deleted, .. } => {
                 deleted.iter().for_each(|&timestamp| drop(versions.remove(&Reverse(timestamp))));
             }
             ColumnChange::Put { .. } | ColumnChange::Increment(_) => {}
@@ -143,7 +144,7 @@ impl ColumnEffect {
                 self.delete_up_to(timestamps.first().copied(), now_ms)
             }
             ColumnChange::Delete { timestamps, .. } => timestamps.iter().map(delete).collect(),
-            ColumnChange::Undo { removed, restored, removed_up_to } => {
+            ColumnChange::Rewrite { removed, restored, removed_up_to } => {
                 let put = |RestoredVersion { version, .. }: &RestoredVersion| WriteStep::Put {
                     column: column.clone(),
                     value: version.value.clone(),

@@ -11,6 +11,7 @@ mod effect;
 pub mod history;
 mod increment_or_append;
 pub mod journal;
+mod many_rows;
 mod ordered;
 mod phoenix_row;
 mod plan;
@@ -25,6 +26,7 @@ pub use draft::{CellScope, Drafts, Edit, RowDraft, SeenValues, VersionSelector, 
 pub use effect::{ColumnChange, ColumnEffect, Version, is_future};
 pub use increment_or_append::{Addend, IncrementOrAppend, IncrementOrAppendArgs};
 pub use journal::Journal;
+pub use many_rows::{BatchJournal, JournalSize, RowChange};
 pub use ordered::{MAX_BATCH_LEN, OrderedWrite, OrderedWriter, RowEdit, Written};
 pub use phoenix_row::{as_stored_by_phoenix, phoenix_warnings};
 pub use plan::{Conflict, RowPlan, UndoObstacle};

@@ -166,7 +166,7 @@ fn check_column(
                 None => None,
             }
         }
-        ColumnChange::Undo { restored, .. } if newest == effect.versions_after().first() => {
+        ColumnChange::Rewrite { restored, .. } if newest == effect.versions_after().first() => {
             let is_shown = |time: i64| {
                 current.visible.binary_search_by(|version| time.cmp(&version.timestamp)).is_ok()
             };
@@ -176,7 +176,7 @@ fn check_column(
             );
             (!are_all_visible).then_some(Problem::Warning(warning))
         }
-        ColumnChange::Undo { .. } => Some(Problem::Difference(match has_other_writer {
+        ColumnChange::Rewrite { .. } => Some(Problem::Difference(match has_other_writer {
             true => format!("{column} shows a value that another client has just written"),
             false => format!("{column} does not read as it did before"),
         })),

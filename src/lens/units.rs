@@ -22,7 +22,12 @@ pub fn format_thousands(number: impl Into<i128>) -> String {
 
 /// Formats a count with its noun, as in `1 row` or `2 rows`.
 pub fn format_count(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", format_thousands(count as u64), if count == 1 { "" } else { "s" })
+    let number = format_thousands(count as u64);
+    match noun.strip_suffix("ry") {
+        _ if count == 1 => format!("{number} {noun}"),
+        Some(stem) => format!("{number} {stem}ries"),
+        None => format!("{number} {noun}s"),
+    }
 }
 
 fn format_scaled(mut number: f64, step: f64, units: &[&str]) -> String {

@@ -20,7 +20,7 @@ pub mod rights;
 pub mod schema;
 pub mod servers;
 pub mod settings;
-mod sizes;
+pub mod sizes;
 mod snapshots;
 mod split_key;
 pub mod split_or_merge;

@@ -29,6 +29,7 @@ pub use shell::{
     parse_read_arguments, without_prompt,
 };
 pub use spelling::nearest;
+pub use words::{describe_keys, filter_phrases};
 
 use crate::client::TableName;
 use crate::client::filter::syntax;

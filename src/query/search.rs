@@ -37,6 +37,8 @@ pub struct Query {
     pub columns: Vec<ColumnChoice>,
     /// These are read too, because a comparison would otherwise find them missing in every row.
     pub compared_columns: Vec<Column>,
+    /// The compared columns whose lens was only guessed from the values on screen.
+    pub guessed_columns: Vec<Column>,
     pub time_range: Option<Range<i64>>,
     pub versions: Option<u32>,
     pub limit: Option<u64>,
@@ -87,6 +89,7 @@ impl Query {
             is_raw: false,
             filter: None,
             compared_columns: Vec::new(),
+            guessed_columns: Vec::new(),
             length_filters: Vec::new(),
             local_conditions: Vec::new(),
             sql_table: None,
@@ -96,7 +99,7 @@ impl Query {
     }
 
     /// Sets the ranges of keys, sorted and with overlapping ranges merged.
-    pub(super) fn set_keys(&mut self, mut ranges: Vec<KeyRange>) {
+    pub fn set_keys(&mut self, mut ranges: Vec<KeyRange>) {
         ranges.sort_by(|a, b| a.start().cmp(b.start()));
         ranges.dedup_by(|next, earlier| {
             let overlaps = earlier.contains(next.start());

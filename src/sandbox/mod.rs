@@ -198,7 +198,7 @@ impl Sandbox {
     }
 
     fn start_phoenix(&self) -> Result<PhoenixLoad, Error> {
-        let java = self.runtime.command(self.folder.path(), &self.options)?;
+        let java = self.java_command()?;
         let quorum =
             format!("127.0.0.1:{}:{}", self.ports.zookeeper(), self.options.znode_parent());
         Ok(PhoenixLoad::start(java, &quorum, self.folder.path(), self.log_path("phoenix"))?)
@@ -222,6 +222,11 @@ impl Sandbox {
     /// Returns the folder that holds HBase's jars.
     pub fn jars(&self) -> &Path {
         &self.runtime.jars
+    }
+
+    /// Returns the `java` command that runs a class with HBase's jars. Its last argument is the class path.
+    pub fn java_command(&self) -> io::Result<std::process::Command> {
+        self.runtime.command(self.folder.path(), &self.options)
     }
 
     /// Starts a region server or a master. The settings in `site` apply to that server only.
@@ -263,7 +268,7 @@ impl Sandbox {
     }
 
     fn start_jvm(&self, name: &str, class: &str, arguments: &[String]) -> Result<(), Error> {
-        let mut command = self.runtime.command(self.folder.path(), &self.options)?;
+        let mut command = self.java_command()?;
         command.arg(format!("org.apache.hadoop.hbase.{class}")).args(arguments);
         let jvm = GuardedProcess::spawn(&command, self.folder.path(), &self.log_path(name))?;
         self.processes.lock().push((name.into(), jvm));

@@ -1,4 +1,4 @@
-//! Output formats, export and import.
+//! Output formats, export, import, and the pipeline of the jobs on many rows.
 
 mod cells;
 mod columns;
@@ -8,6 +8,7 @@ pub mod import;
 mod lines;
 mod listing;
 mod new_file;
+pub mod pipeline;
 
 use std::io::{self, IsTerminal, Write};
 

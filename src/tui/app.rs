@@ -248,6 +248,7 @@ impl App {
         if let Some(title) = task.operation_title() {
             self.operations.push(monitor::Event::new(live.now, EventKind::Operation(title.into())));
         }
+        self.setup.last_job = task.result().or(self.setup.last_job.take());
         task.note_trouble(in_focus.as_ref(), live);
         self.tasks.start(task, &mut context!(self));
     }
@@ -363,9 +364,9 @@ impl App {
             }
             Command::Zoom => self.set_focus(Focus { is_zoomed: true, ..self.focus }),
             Command::Seek(target) => self.timeline.seek(target, &mut context!(self)),
-            Command::CancelTasks => match self.tasks.cancel_read_only() {
+            Command::CancelTasks => match self.tasks.cancel() {
                 true => self.cx().show_info("Cancelled"),
-                false => self.cx().show_error("No count or export is under way"),
+                false => self.cx().show_error("No job on rows is under way"),
             },
             Command::Unlock => self.unlock(),
             Command::Lock => {
@@ -377,12 +378,12 @@ impl App {
             Command::Help => self.cx().open(Help::new(scope)),
             Command::Quit if self.tasks.is_running() => {
                 let key = self.setup.keymap.key(Action::ForceQuit);
-                let text = match self.tasks.is_writing() {
+                let text = match self.tasks.has_admin_operation() {
                     true => format!(
                         "An operation is under way; {key} quits without its remaining steps"
                     ),
                     false => format!(
-                        "A count or export is under way; :cancel stops it, and {key} quits anyway"
+                        "A job on rows is under way; :cancel stops it, and {key} quits anyway"
                     ),
                 };
                 self.cx().show_error(text);

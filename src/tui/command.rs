@@ -28,7 +28,7 @@ pub enum Command {
     /// Lets the focused pane fill the screen.
     Zoom,
     Seek(SeekTarget),
-    /// Cancels the counts and exports that are running.
+    /// Cancels the counts, exports and other jobs on rows that are running.
     CancelTasks,
     Unlock,
     Lock,

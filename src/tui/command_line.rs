@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use super::command::Command;
 use super::context::Context;
 use super::overlays::{
-    AdminList, ConnectForm, ContextList, DoctorOverlay, JournalList, PlanConfirmation, Prompt,
-    Review, parse_shell_command,
+    AdminList, ConnectForm, ContextList, DoctorOverlay, JobResultView, JournalList,
+    PlanConfirmation, Prompt, Review, parse_shell_command,
 };
 use super::panes::PaneSpec;
 use super::panes::rows::RowsMessage;
+use super::row_jobs;
 use super::theme::Theme;
 use crate::lens::Lens;
 use crate::listings::Listing;
@@ -64,12 +65,19 @@ const COMMANDS: &[(&str, &str, Parser)] = &[
     ("goto KEY", "go to a key", |key| Ok(RowsMessage::GoToKey(key.into()).into())),
     ("count", "count the query's rows", |_| Ok(RowsMessage::Count.into())),
     ("export FILE", "save their cells, or with --rows typed rows", parse_export),
+    ("copy TABLE", "copy them to another table", |text| row_jobs::parse("copy", text)),
+    ("diff TABLE", "compare them with another table's", |text| row_jobs::parse("diff", text)),
+    ("delete-rows", "delete them, or with --erase erase them", |text| {
+        row_jobs::parse("delete-rows", text)
+    }),
+    ("import FILE", "write a file's cells to the table", |text| row_jobs::parse("import", text)),
+    ("result", "the last job's differences and notes", |_| Ok(Command::run(JobResultView::open))),
     (
         "profile",
         "sample the table: its rows, keys and columns",
         |_| Ok(RowsMessage::Profile.into()),
     ),
-    ("cancel", "stop counts and exports", |_| Ok(Command::CancelTasks)),
+    ("cancel", "stop the jobs on rows", |_| Ok(Command::CancelTasks)),
     ("lens NAME", "show the column through this lens, or `auto`", parse_lens),
     ("key LAYOUT", "split the keys into parts", parse_key_layout),
     ("review", "review and commit the staged edits", |_| Ok(Command::run(Review::open_staged))),
@@ -108,6 +116,10 @@ pub fn parse(line: &str, panes: &[PaneSpec]) -> Result<Command, String> {
     match all_commands(panes).find(|command| command.name() == name) {
         // Only an admin operation is undone by its id here.
         Some(_) if name == "undo" && !argument.trim().is_empty() => parse_operation(line),
+        Some(_) if name == "count" && argument.trim() == "--engine mapreduce" => {
+            row_jobs::parse(name, argument)
+        }
+        Some(_) if name == "delete-rows" => row_jobs::parse(name, argument),
         Some(command) if !command.takes_argument() && !argument.trim().is_empty() => {
             Err(format!("`{name}` takes nothing after it"))
         }
@@ -145,7 +157,9 @@ fn suggestions(cx: &Context) -> Vec<String> {
     let (cluster, config) = (cx.cluster, &cx.setup.config);
     let themes = Theme::names(&config.folders).into_iter().map(|name| format!("theme {name}"));
     let commands = all_commands(cx.setup.panes).map(|command| command.completion());
-    let scans = cluster.tables.iter().map(|table| format!("scan {}", table.name));
+    let scans = ["scan", "copy", "diff"].into_iter().flat_map(|command| {
+        cluster.tables.iter().map(move |table| format!("{command} {}", table.name))
+    });
     let modes = TopMode::ALL.map(|mode| format!("top {}", mode.name()));
     let operations = admin_names().into_iter().map(|name| format!("admin {name} "));
     let operations = operations.chain(subcommand_names::<Listing>());

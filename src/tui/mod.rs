@@ -20,6 +20,7 @@ mod layout;
 mod mouse;
 mod overlays;
 mod panes;
+mod row_jobs;
 mod setup;
 mod tasks;
 mod terminal;

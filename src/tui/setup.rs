@@ -1,10 +1,13 @@
 //! The settings that the interface runs with, and the cluster that it is connected to.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::command::{Command, Notification};
 use super::keymap::Keymap;
-use super::overlays::ConnectForm;
+use super::overlays::{ConnectForm, JobResult};
 use super::panes::rows::RowsMessage;
 use super::panes::{self, PaneSpec, queues};
 use super::theme::Theme;
@@ -26,6 +29,8 @@ pub(crate) struct Setup {
     /// The command to run when the interface starts.
     pub(super) first_command: Option<Command>,
     pub(super) query_history: QueryHistory,
+    /// What the last job on many rows has to say.
+    pub(super) last_job: Option<Arc<Mutex<JobResult>>>,
     pub(super) cluster_name: String,
     /// The current cluster. It is `None` in a replay, and before the first cluster is chosen.
     pub(super) target: Option<Target>,
@@ -70,6 +75,7 @@ impl Setup {
             // A damaged history must not keep anyone from a cluster. The damage is reported when a
             // query is next saved.
             query_history: QueryHistory::load(&config.folders).unwrap_or_default(),
+            last_job: None,
             cluster_name: String::new(),
             target: None,
             ad_hoc_targets: BTreeMap::new(),
@@ -81,7 +87,7 @@ impl Setup {
     pub fn with_target(mut self, target: Target) -> Self {
         self.config.lenses.forget_catalog();
         self.ad_hoc_targets.extend(target.is_ad_hoc().then(|| (target.name(), target.clone())));
-        Self { cluster_name: target.name(), target: Some(target), ..self }
+        Self { cluster_name: target.name(), target: Some(target), last_job: None, ..self }
     }
 
     /// Starts with the form that asks for a cluster.

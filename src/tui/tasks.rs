@@ -1,16 +1,20 @@
-//! The admin operations, counts and exports that are running, and their outcomes. They can take an
+//! The admin operations and the jobs on rows that are running, and their outcomes. They can take an
 //! hour, so they run in the background while the panes stay in use.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::TryFutureExt;
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use ratatui::style::Style;
 use ratatui::text::Line;
 
 use super::command::Notification;
 use super::context::{Context, Effect, View};
 use super::job::{JobSlot, ProgressCallback, Reply};
+use super::overlays::JobResult;
+use super::row_jobs::JobHandle;
 use super::widgets::{truncate, wrap};
 use crate::advice;
 use crate::change::{self, OperationContext, OperationHistory, OperationPlan};
@@ -26,7 +30,7 @@ const MAX_OUTCOME_LINES: usize = 4;
 /// How a task ended. An error is the sentence to show to the user.
 type TaskResult = Result<change::ChangeReport, String>;
 
-/// An admin operation, a count or an export. The app owns it, so it keeps running after the overlay
+/// An admin operation, or a job on rows such as a count. The app owns it, so it keeps running after the overlay
 /// that started it has closed.
 pub struct Task {
     info: TaskInfo,
@@ -35,8 +39,9 @@ pub struct Task {
 
 struct TaskInfo {
     title: String,
-    /// A task that changes the cluster cannot be cancelled.
     changes_cluster: bool,
+    /// A task that has this is asked to stop. Any other is dropped if it only reads, and else cannot be cancelled.
+    job: Option<JobHandle>,
     /// The table that the task may empty, drop or disable.
     affected_table: Option<TableName>,
     /// For an admin operation that can be a remedy, its name.
@@ -65,9 +70,27 @@ impl Task {
             })
         };
         Self {
-            info: TaskInfo { title, changes_cluster: true, affected_table, remedy, effect: None },
+            info: TaskInfo {
+                title,
+                changes_cluster: true,
+                job: None,
+                affected_table,
+                remedy,
+                effect: None,
+            },
             work: Box::new(work),
         }
+    }
+
+    /// Makes this the task of a job on rows, which can be stopped and keeps its result.
+    pub fn with_job(mut self, job: Option<JobHandle>) -> Self {
+        job.iter().for_each(|job| job.result.lock().title = self.info.title.clone());
+        self.info.job = job;
+        self
+    }
+
+    pub fn result(&self) -> Option<Arc<Mutex<JobResult>>> {
+        self.info.job.as_ref().map(|job| job.result.clone())
     }
 
     /// Returns the task's title if it is an admin operation.
@@ -97,21 +120,53 @@ impl Task {
     where
         F: Future<Output = Result<String, String>> + Send + 'static,
     {
-        let info = TaskInfo {
-            title,
-            changes_cluster: false,
-            affected_table: None,
-            remedy: None,
-            effect: None,
-        };
         let done =
             |message| change::ChangeReport { message, warnings: Vec::new(), is_verified: true };
+        Self::reading(title, move |client, report_progress| {
+            work(client, report_progress).map_ok(done)
+        })
+    }
+
+    /// Returns the task of a job on rows that only reads.
+    pub fn reading_job<F>(
+        title: String,
+        job: JobHandle,
+        work: impl FnOnce(Client, ProgressCallback) -> F + Send + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<change::ChangeReport, change::Error>> + Send + 'static,
+    {
+        let work = |client, report_progress| {
+            work(client, report_progress).map_err(|error| advice::explain(&error))
+        };
+        Self::reading(title, work).with_job(Some(job))
+    }
+
+    fn reading<F: Future<Output = TaskResult> + Send + 'static>(
+        title: String,
+        work: impl FnOnce(Client, ProgressCallback) -> F + Send + 'static,
+    ) -> Self {
+        let (job, affected_table, remedy, effect) = Default::default();
+        let info = TaskInfo { title, changes_cluster: false, job, affected_table, remedy, effect };
         Self {
             info,
-            work: Box::new(move |client, report_progress| {
-                Box::pin(work(client, report_progress).map_ok(done))
-            }),
+            work: Box::new(|client, report_progress| Box::pin(work(client, report_progress))),
         }
+    }
+}
+
+/// Keeps a job's outcome with its result, and points to that if it has more to show.
+fn keep_outcome(job: &JobHandle, outcome: &mut TaskResult) {
+    const POINTER: &str = ":result has the details";
+    let mut result = job.result.lock();
+    result.outcome = Some(match &*outcome {
+        Ok(done) => [std::slice::from_ref(&done.message), &done.warnings].concat().join(". "),
+        Err(error) => error.clone(),
+    });
+    match outcome {
+        _ if !result.has_details() => {}
+        Ok(done) => done.warnings.push(POINTER.into()),
+        Err(error) => *error += &format!(". {POINTER}"),
     }
 }
 
@@ -145,16 +200,25 @@ impl Tasks {
         self.ended.retain(|(_, outcome, _)| needs_attention(outcome));
     }
 
-    /// Cancels every count and export, and returns whether there was one.
-    pub fn cancel_read_only(&mut self) -> bool {
-        self.running.extract_if(.., |(info, _)| !info.changes_cluster).count() > 0
+    pub fn has_admin_operation(&self) -> bool {
+        self.running.iter().any(|(info, _)| info.changes_cluster && info.job.is_none())
+    }
+
+    /// Cancels every job on rows, and returns whether there was one.
+    pub fn cancel(&mut self) -> bool {
+        let jobs = self.running.iter().filter_map(|(info, _)| info.job.as_ref());
+        let stopping = jobs.inspect(|job| job.stop.cancel()).count();
+        let is_dropped =
+            |(info, _): &mut (TaskInfo, _)| !info.changes_cluster && info.job.is_none();
+        stopping + self.running.extract_if(.., is_dropped).count() > 0
     }
 
     /// Returns whether the reply has ended an admin operation.
     pub fn handle_reply(&mut self, reply: &mut Reply, now: UnixTime, cx: &mut Context) -> bool {
         let mut has_changed_cluster = false;
         for (info, slot) in &mut self.running {
-            if let Some(outcome) = slot.take_result(reply) {
+            if let Some(mut outcome) = slot.take_result(reply) {
+                info.job.iter().for_each(|job| keep_outcome(job, &mut outcome));
                 if info.changes_cluster && outcome.is_ok() {
                     self.remedy = info.effect.take().map(|effect| (effect, now));
                 }
@@ -197,8 +261,12 @@ impl Tasks {
     /// Returns the lines that show the running tasks and the outcomes, at the bottom of the screen.
     pub fn lines(&self, width: usize, view: &View) -> Vec<Line<'static>> {
         let (theme, width) = (view.theme, width.saturating_sub(2));
-        let running =
-            self.running.iter().filter_map(|(info, slot)| slot.progress(&info.title, view.now));
+        let running = self.running.iter().filter_map(|(info, slot)| {
+            let hint = info.job.as_ref().map_or("", |job| {
+                if job.stop.is_cancelled() { "; stopping" } else { "; :cancel stops" }
+            });
+            Some(slot.progress(&info.title, view.now)? + hint)
+        });
         let mut lines: Vec<_> = running
             .map(|text| Line::styled(format!(" {}", truncate(&text, width)), theme.warning))
             .collect();

@@ -5,6 +5,7 @@
 
 mod admin;
 mod batches;
+mod bulk;
 mod callers;
 mod client;
 mod commands;

@@ -152,3 +152,12 @@ fn the_core_suite_passes_with_privacy_on_hbase_1_4() {
         &["reader lacks the READ permission on shop:users"],
     );
 }
+
+#[test]
+fn rows_are_copied_and_compared_between_kerberos_and_an_unsecured_hbase_1() {
+    let cluster = Cluster::start("--kerberos --no-traffic");
+    let spyhop = cluster.program();
+    kinit(&cluster, &spyhop, "admin", "1h");
+    crate::bulk::on_every_version(&spyhop);
+    crate::bulk::between_kerberos_and_hbase_1(&spyhop, &cluster);
+}

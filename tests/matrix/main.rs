@@ -4,6 +4,7 @@
 //! `cargo test` leaves them out.
 
 mod admin;
+mod bulk;
 mod cluster;
 mod core_suite;
 mod kerberos;
@@ -27,6 +28,7 @@ fn run_core_suite_unsecured(version: &str) {
     admin::run_quotas_on_every_version(&cluster.program(), version);
     core_suite::run(&cluster.program(), version);
     admin::run_on_every_version(&cluster.program(), version);
+    bulk::on_every_version(&cluster.program());
     shell::on_every_version(&cluster.program());
 }
 

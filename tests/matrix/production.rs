@@ -33,6 +33,8 @@ fn the_core_suite_and_the_checks_for_production_features_pass() {
 
     check_snapshot_lifetimes(spyhop);
     check_phoenix_index_warnings(spyhop);
+    crate::bulk::on_every_version(spyhop);
+    crate::bulk::on_production(&production.cluster);
     production.check_undo_with_wrong_clocks();
     production.check_permissions();
     crate::admin::run_on_production(&production.cluster);

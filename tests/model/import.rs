@@ -12,6 +12,7 @@ use spyhop::transfer::import::{
     CsvOptions, Import, ImportProgress, InputFormat, InputParser, ParseOptions, Quotes, StopReason,
     TableRules,
 };
+use spyhop::transfer::pipeline::{Checkpoint, Pace, Pipeline};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
@@ -188,8 +189,9 @@ fn an_import_reports_exactly_the_lines_that_it_wrote() {
                 stop.cancel();
             });
         }
-        let import =
-            Import { client: &client, table: &table, rate, stop: &stop, on_progress: &|_| {} };
+        let pipeline =
+            &Pipeline::new(Checkpoint::unsaved(), &Pace::default().limited(rate, None), &stop);
+        let import = Import { client: &client, table: &table, pipeline };
         let report = tokio::select! {
             biased;
             report = import.run(parser) => report,
@@ -208,6 +210,7 @@ fn an_import_reports_exactly_the_lines_that_it_wrote() {
                 assert!(progress.last_line < bad_line.number);
                 assert!(unsent.all(|line| line.number > bad_line.number));
             }
+            StopReason::ChangedInput => panic!("it was not resumed"),
             StopReason::WriteFailed => assert!(!progress.failures.is_empty()),
             StopReason::Interrupted => return assert!(stop.is_cancelled()),
         }
@@ -216,6 +219,76 @@ fn an_import_reports_exactly_the_lines_that_it_wrote() {
             let found = sample.read_back(&client, &table, |line| progress.was_written(line)).await;
             assert!(found.hidden.is_empty() && found.different.is_empty() && found.error.is_none());
             assert_eq!((found.superseded, found.checked > 0), (0, progress.cells_written > 0));
+        }
+    });
+}
+
+#[test]
+fn a_resumed_import_leaves_what_one_run_would() {
+    for_each_seed(250, &[REGION_FAULTS, REFUSALS, LOSSES], async |cluster, rng| {
+        let mut input = Input::new(cluster, rng);
+        input
+            .texts
+            .iter_mut()
+            .filter(|text| *text == "malformed\n")
+            .for_each(|text| *text = "\n".into());
+        let (client, table, home) = (cluster.client().await, table(), tempfile::tempdir().unwrap());
+        let (pace, keeps_timestamps) =
+            (Pace::default().limited(Some(rng.u32(5..40)), None), rng.bool());
+        for run in 0.. {
+            let checkpoint =
+                Checkpoint::open(home.path(), "import", &[(&client, &table)], true).unwrap();
+            // The peer's clock begins at 0.
+            checkpoint.update(|state| state.started_ms = 0);
+            let (pipe, feed) = pipe(&input.texts, rng.fork());
+            let parser = InputParser::new(
+                Lines::new(pipe),
+                input.parse_options(keeps_timestamps),
+                client.clone(),
+                Box::new(|_| {}),
+            );
+            let pipeline = &Pipeline::new(checkpoint, &pace, &CancellationToken::new());
+            let (delay, is_killed) = (Duration::from_millis(rng.u64(..5000)), rng.bool());
+            let interruption = async {
+                sleep(delay).await;
+                if !is_killed {
+                    pipeline.stop();
+                    std::future::pending().await
+                }
+            };
+            tokio::select! {
+                biased;
+                report = Import { client: &client, table: &table, pipeline }.run(parser) => match report.stop_reason {
+                    StopReason::EndOfInput => {
+                        assert_eq!(report.progress.cells_written, input.cell_lines.len() as u64);
+                        break;
+                    }
+                    reason => assert!(matches!(reason, StopReason::Interrupted)),
+                },
+                () = interruption, if run < 3 => {}
+                () = feed => unreachable!(),
+            }
+            // A dropped writer still sends what it holds, as the socket of a killed process may.
+            sleep(Duration::from_secs(600)).await;
+        }
+        let last_lines = HashMap::<_, _>::from_iter(
+            input.cell_lines.iter().map(|line| ((&line.key, line.qualifier), line)),
+        );
+        for line in last_lines.values() {
+            assert_eq!(
+                cluster.value(line.key.as_bytes(), line.qualifier.as_bytes()).unwrap(),
+                line.value,
+                "{line:?}"
+            );
+            let is_only_line =
+                input.cell_lines.iter().filter(|other| other.key == line.key).count() == 1;
+            let is_stamped = !keeps_timestamps || input.format == Format::Csv;
+            let writes =
+                cluster.state().applied.iter().filter(|cell| cell.value == line.value).count();
+            let may_repeat = !is_stamped
+                || !is_only_line
+                || cluster.has_injected(&[LOSSES, &[Fault::ServerCrash]].concat());
+            assert!(writes == 1 || may_repeat, "{line:?} was written {writes} times");
         }
     });
 }

@@ -1,4 +1,4 @@
-//! Model-based tests of batches, the buffered writer, scans and import.
+//! Model-based tests of batches, the buffered writer, scans, and the jobs on many rows.
 //!
 //! Each seed builds a cluster in this process (see `peer`), runs a random workload against it
 //! through the real client while faults are injected, and compares what the client reported with
@@ -8,6 +8,7 @@
 
 mod batches;
 mod import;
+mod jobs;
 mod peer;
 mod runner;
 mod scans;

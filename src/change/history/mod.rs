@@ -107,7 +107,7 @@ impl OperationHistory {
         Self::new(&state_folder.join("history/admin"), cluster)
     }
 
-    /// Opens the history of increments, appends, imports and endpoint calls. It is separate because
+    /// Opens the history of increments, appends, endpoint calls and jobs on many rows. It is separate because
     /// scripts make many of these, which must not push the admin operations out.
     pub fn for_writes(state_folder: &Path, cluster: &str) -> Self {
         Self::new(&state_folder.join("history/writes"), cluster)
@@ -168,6 +168,20 @@ impl OperationHistory {
     pub fn entries_of(&self, client: &Client) -> Result<impl Iterator<Item = HistoryEntry>, Error> {
         let cluster_id = client.cluster_id().to_owned();
         Ok(self.entries()?.flatten().filter(move |entry| entry.header.cluster_id == cluster_id))
+    }
+
+    /// Returns the id and the row key of each increment and append to a table.
+    pub fn rows_of(&self, client: &Client, table: &str) -> Result<Vec<(u64, Vec<u8>)>, Error> {
+        let with_key = |entry: HistoryEntry| {
+            let before = self.state_before(entry.id).ok()?;
+            Some((entry.id, crate::lens::unescape(before["row"].as_str()?).ok()?))
+        };
+        let entries = self.entries_of(client)?.filter(|entry| entry.header.subject == table);
+        Ok(entries.filter_map(with_key).collect())
+    }
+
+    pub fn erase(&self, id: u64) -> Result<(), Error> {
+        self.folder.remove(id)
     }
 
     /// Returns what an entry's operation recorded before it was sent.

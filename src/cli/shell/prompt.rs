@@ -16,7 +16,6 @@ use crate::lens::escape;
 use crate::query::ruby;
 use crate::shell::completion::{WordKind, word_at_end};
 
-const HISTORY_FILE: &str = "shell_history";
 const HISTORY_LEN: usize = 1000;
 /// Tab must not hang while the master is down.
 const COMPLETION_DEADLINE: Duration = Duration::from_secs(5);
@@ -30,8 +29,7 @@ struct History {
 }
 
 impl History {
-    fn read(state_folder: &Path) -> Self {
-        let path = state_folder.join(HISTORY_FILE);
+    fn read(path: PathBuf) -> Self {
         let lines =
             std::fs::read_to_string(&path).unwrap_or_default().lines().map(String::from).collect();
         Self { path, lines }
@@ -54,7 +52,7 @@ impl History {
     /// The file is read again first, since another prompt may have added to it.
     fn save(&self, line: &str) -> io::Result<()> {
         let folder = self.path.parent().unwrap_or(Path::new("."));
-        let mut lines = Self::read(folder).lines;
+        let mut lines = Self::read(self.path.clone()).lines;
         lines.drain(..lines.len().saturating_sub(HISTORY_LEN - 1));
         std::fs::create_dir_all(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
@@ -144,7 +142,7 @@ pub async fn run(session: &Session, options: RunOptions) -> CommandResult {
     let mut runner = Runner::new(session, options, Source::Prompt);
     let (client, name) = (runner.connect().await?, session.target()?.name());
     let (mut editor, mut history) =
-        (LineEditor::default(), History::read(&session.config.folders.state));
+        (LineEditor::default(), History::read(session.config.folders.shell_history()));
     print_note(&format!(
         "connected to {name}. `help` lists the commands, Tab completes, and `exit` leaves"
     ));

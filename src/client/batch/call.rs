@@ -19,6 +19,7 @@ impl Batch<'_> {
         timeout: Duration,
     ) -> Vec<Vec<Failure>> {
         let server = &parts[0].location.server;
+        let _only_call = self.client.wait_for_pace(&parts[0].location).await;
         let (request, cells) = self.build_request(parts);
         let call = CallOptions::new(Priority::for_table(self.table), timeout).with_cells(cells);
         let reply = self.client.shared.pool.call(server, &request, call).await;

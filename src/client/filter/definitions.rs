@@ -152,7 +152,7 @@ impl<'a> Arguments<'a> {
     fn single_column_test(&mut self) -> Parsed<SingleColumnTest> {
         let (column, comparison) = (self.column()?, self.comparison()?);
         let (drops_if_missing, newest_only) =
-            if self.has_more() { (self.boolean()?, self.boolean()?) } else { (false, true) };
+            if self.has_more() { (Some(self.boolean()?), self.boolean()?) } else { (None, true) };
         Ok(SingleColumnTest { column, comparison, drops_if_missing, newest_only })
     }
 

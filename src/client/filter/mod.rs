@@ -85,7 +85,8 @@ pub enum CellPart {
 pub struct SingleColumnTest {
     pub column: ColumnName,
     pub comparison: Comparison,
-    pub drops_if_missing: bool,
+    /// This is `None` if the filter does not say, and HBase then passes a row without the column.
+    pub drops_if_missing: Option<bool>,
     pub newest_only: bool,
 }
 
@@ -125,13 +126,13 @@ impl SingleColumnTest {
     /// Passes only rows whose newest version of the column is exactly `value`.
     pub fn equals(column: ColumnName, value: &[u8]) -> Self {
         let comparison = Comparison::binary(Operator::Equal, value);
-        Self { column, comparison, drops_if_missing: true, newest_only: true }
+        Self { column, comparison, drops_if_missing: Some(true), newest_only: true }
     }
 }
 
 impl FilterNode {
     /// This node and all below it.
-    fn nodes(&self) -> Vec<&FilterNode> {
+    pub fn nodes(&self) -> Vec<&FilterNode> {
         let below = match self {
             Self::All(nodes) | Self::Any(nodes) => &nodes[..],
             Self::Skip(node) | Self::While(node) => std::slice::from_ref(&**node),

@@ -73,7 +73,7 @@ fn single_column_filter(test: &SingleColumnTest) -> pb::SingleColumnValueFilter 
         column_qualifier: Some(copy(&test.column.1)),
         compare_op,
         comparator,
-        filter_if_missing: Some(test.drops_if_missing),
+        filter_if_missing: Some(test.drops_if_missing == Some(true)),
         latest_version_only: Some(test.newest_only),
     }
 }

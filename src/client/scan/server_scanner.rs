@@ -116,6 +116,7 @@ impl ServerScanner {
         let call = CallOptions::new(Priority::for_table(self.location.region.table()), timeout);
         let call =
             if self.id.is_none() { CallOptions { min_wait: MIN_OPEN_WAIT, ..call } } else { call };
+        let _only_call = self.client.wait_for_pace(&self.location).await;
         let reply = self.client.call_region_once(&self.location, request, call).await?;
         let response = &reply.message;
         let is_closed =

@@ -9,6 +9,8 @@ use crate::client::TableName;
 pub struct JournalEntry {
     pub id: u64,
     pub header: JournalHeader,
+    /// Whether the rows of later parts have been joined to it.
+    pub has_later_parts: bool,
     /// The records by row index. A row has none until its outcome has been stored.
     pub(super) row_records: BTreeMap<usize, RowRecord>,
 }
@@ -55,6 +57,8 @@ pub enum RowStatus {
     Unchanged,
     /// The row was not written.
     Refused,
+    /// An erasure has removed the row from the entry.
+    Erased,
 }
 
 /// What a row held when it was read back after the write.
@@ -109,6 +113,7 @@ impl JournalEntry {
             RowStatus::Undone => "undone",
             RowStatus::Unchanged => "unchanged",
             RowStatus::Refused => "refused",
+            RowStatus::Erased => "erased",
         }
     }
 
@@ -129,6 +134,7 @@ impl JournalEntry {
         self.row_records
             .extend(part.row_records.into_iter().map(|(row, record)| (row + offset, record)));
         self.header.rows += part.header.rows;
+        self.has_later_parts = true;
     }
 
     /// Describes the change to the first row, and counts the other rows.

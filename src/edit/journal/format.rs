@@ -1,8 +1,8 @@
 //! The journal's stored format. Only these types are serialized, so their fields and variants must
 //! never be renamed. `tests/journals` holds entries that must stay readable.
 //!
-//! Version 2 adds `is_redo`, `table_identity`, `deleted`, the change `undo`, and a mark's
-//! `receipt`. A header has `part_of` only if it continues a script's entry.
+//! Version 2 adds `is_redo`, `table_identity`, `deleted`, the change `undo`, the mark `erased` and a
+//! mark's `receipt`. A header has `part_of` only if it continues an entry.
 
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -146,6 +146,7 @@ enum StoredMark {
     Undone,
     Unchanged,
     Refused,
+    Erased,
 }
 
 /// What a row held when it was read back.
@@ -169,6 +170,7 @@ impl StoredMarkLine {
             RowStatus::Undone => StoredMark::Undone,
             RowStatus::Unchanged => StoredMark::Unchanged,
             RowStatus::Refused => StoredMark::Refused,
+            RowStatus::Erased => StoredMark::Erased,
         };
         Self { row, mark, newest: None, receipt: after_write.map(Into::into) }
     }
@@ -182,6 +184,7 @@ impl From<StoredMarkLine> for RowRecord {
             StoredMark::Undone => RowStatus::Undone,
             StoredMark::Unchanged => RowStatus::Unchanged,
             StoredMark::Refused => RowStatus::Refused,
+            StoredMark::Erased => RowStatus::Erased,
         };
         Self { status, after_write: line.receipt.map(Into::into), format_1_newest: line.newest }
     }
@@ -244,7 +247,7 @@ impl From<&ColumnEffect> for StoredEffect {
             ColumnChange::Delete { timestamps, and_older } => {
                 StoredChange::Delete { timestamps, and_older }
             }
-            ColumnChange::Undo { removed, restored, removed_up_to } => {
+            ColumnChange::Rewrite { removed, restored, removed_up_to } => {
                 let restored =
                     restored.iter().map(|old| (old.old_timestamp, (&old.version).into()));
                 StoredChange::Undo { removed, restored: restored.collect(), removed_up_to }
@@ -279,13 +282,13 @@ impl From<StoredEffect> for ColumnEffect {
             StoredChange::Delete { timestamps, and_older } => {
                 ColumnChange::Delete { timestamps, and_older }
             }
-            StoredChange::Restore(versions) => ColumnChange::Undo {
+            StoredChange::Restore(versions) => ColumnChange::Rewrite {
                 removed_up_to: None,
                 removed: before.iter().map(|version| version.timestamp).collect(),
                 restored: versions.into_iter().map(|old| restored((old.timestamp, old))).collect(),
             },
             StoredChange::Undo { removed, restored: versions, removed_up_to } => {
-                ColumnChange::Undo {
+                ColumnChange::Rewrite {
                     removed,
                     restored: versions.into_iter().map(restored).collect(),
                     removed_up_to,

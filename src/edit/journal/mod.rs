@@ -2,6 +2,7 @@
 //! one commit, and the outcome of each of its rows.
 
 mod entry;
+mod erasure;
 mod format;
 #[cfg(test)]
 mod tests;
@@ -51,6 +52,12 @@ impl Journal {
     /// they are listed and undone as one.
     pub fn with_one_entry(self) -> Self {
         Self { one_entry: Some(Arc::default()), ..self }
+    }
+
+    /// Like [`Self::with_one_entry`], for an entry that an earlier process began.
+    pub(super) fn continuing(self, first: u64) -> Result<Self, Error> {
+        let last = self.folder.ids()?.first().copied().unwrap_or(first);
+        Ok(Self { one_entry: Some(Arc::new(Some(Parts { first, last }).into())), ..self })
     }
 
     /// Returns the id of the entry of [`Self::with_one_entry`], once it has been written.
@@ -112,7 +119,16 @@ impl Journal {
         status: RowStatus,
         after_write: Option<RowAfterWrite>,
     ) {
-        self.folder.append_mark(id, &StoredMarkLine::new(row, status, after_write));
+        self.set_statuses(id, [(row, status, after_write)]);
+    }
+
+    pub(super) fn set_statuses(
+        &self,
+        id: u64,
+        rows: impl IntoIterator<Item = (usize, RowStatus, Option<RowAfterWrite>)>,
+    ) {
+        let line = |(row, status, after_write)| StoredMarkLine::new(row, status, after_write);
+        self.folder.append_marks(id, rows.into_iter().map(line));
     }
 
     /// Returns the entries, newest first. Each is read from the disk when the iterator reaches it.
@@ -174,7 +190,12 @@ impl Journal {
             let status = record.status;
             row_records.entry(row).or_insert(record).status = status;
         }
-        Ok(JournalEntry { id, header: header.into_header(is_redo), row_records })
+        Ok(JournalEntry {
+            id,
+            header: header.into_header(is_redo),
+            has_later_parts: false,
+            row_records,
+        })
     }
 
     fn read_header(&self, id: u64) -> Result<StoredHeader, Error> {

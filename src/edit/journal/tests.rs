@@ -104,7 +104,7 @@ fn an_undo_is_read_in_both_formats() {
     let undo = |timestamp, removed_up_to| {
         let version = Version { timestamp, value: b"new".into() };
         let restored = vec![RestoredVersion { version, old_timestamp: 7 }];
-        [ColumnChange::Undo { removed: vec![9], restored, removed_up_to }]
+        [ColumnChange::Rewrite { removed: vec![9], restored, removed_up_to }]
     };
     assert_eq!(changes(&every_variant(1), 3), undo(7, None));
     assert_eq!(changes(&every_variant(2), 3), undo(10, Some(9)));

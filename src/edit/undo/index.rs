@@ -48,7 +48,9 @@ impl UndoIndex {
             let status = undo.status(index);
             let is_known = undo.stores_restored_timestamps() && status != RowStatus::Unknown;
             for effect in row.effects.into_iter().filter(|_| status != RowStatus::Refused) {
-                let ColumnChange::Undo { removed, restored, .. } = effect.change else { continue };
+                let ColumnChange::Rewrite { removed, restored, .. } = effect.change else {
+                    continue;
+                };
                 let moves = restored.iter().map(|old| (old.old_timestamp, old.version.timestamp));
                 let versions =
                     UndoneVersions { removed: Vec::from_iter(removed), moves: moves.collect() };

@@ -60,7 +60,10 @@ impl Undo {
         let (mut planner, mut plans) = (Planner::new(store), Vec::new());
         let mut tables = HashMap::<TableName, _>::new();
         for (index, row) in rows.iter().enumerate() {
-            if matches!(entry.status(index), RowStatus::Undone | RowStatus::Refused) {
+            if matches!(
+                entry.status(index),
+                RowStatus::Undone | RowStatus::Refused | RowStatus::Erased
+            ) {
                 continue;
             }
             if !tables.contains_key(&row.table) {

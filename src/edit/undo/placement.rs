@@ -96,7 +96,11 @@ impl<'a> Placement<'a> {
 
     pub fn into_change(self) -> ColumnChange {
         let Self { removed, restored, removed_up_to, .. } = self;
-        ColumnChange::Undo { removed: removed.into_iter().rev().collect(), restored, removed_up_to }
+        ColumnChange::Rewrite {
+            removed: removed.into_iter().rev().collect(),
+            restored,
+            removed_up_to,
+        }
     }
 
     /// Makes sure that a column that was empty before the entry stays empty.

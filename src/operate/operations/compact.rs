@@ -173,7 +173,7 @@ impl OperationSteps for Compact {
 
 /// Waits until the region is not compacting. There is no deadline, because a large region takes
 /// hours.
-async fn wait_for_compactions(client: &Client, region: &Region) -> Result<(), Error> {
+pub async fn wait_for_compactions(client: &Client, region: &Region) -> Result<(), Error> {
     while client.is_compacting(region).await? {
         tokio::time::sleep(POLL_INTERVAL).await;
     }

@@ -14,7 +14,7 @@ use crate::operate::schema::edits::SchemaEdits;
 use crate::operate::schema::request::parse_family_name;
 use crate::operate::settings::{
     Setting, SettingLevel, apply_to_table, describe_schema, family_problem, is_coprocessor,
-    stop_replication,
+    leave_out_for_other_cluster, stop_replication,
 };
 use crate::operate::split_key::{SplitKey, parse_split_key};
 use crate::operate::table_as_left::TableAsLeft;
@@ -58,6 +58,9 @@ pub struct Args {
     /// The HBase shell gives these instead of the families and `--set`.
     #[arg(skip)]
     edits: Option<SchemaEdits>,
+    /// The cluster of `--like`'s table, if that is another.
+    #[arg(skip)]
+    other_cluster: Option<Client>,
 }
 
 pub struct Create {
@@ -73,6 +76,25 @@ pub struct Create {
 }
 
 impl Args {
+    /// Returns the arguments for the missing target of a copy.
+    pub fn for_copy(table: &TableName, source: &TableName, other_cluster: Option<Client>) -> Self {
+        let (families, split, hex_regions, binary_regions, set, keeps_replication, edits) =
+            Default::default();
+        let (table, like) = (table.clone(), Some(source.clone()));
+        Self {
+            table,
+            families,
+            split,
+            hex_regions,
+            binary_regions,
+            set,
+            like,
+            keeps_replication,
+            edits,
+            other_cluster,
+        }
+    }
+
     pub fn with_edits(self, edits: SchemaEdits) -> Self {
         // `set` holds the settings only so that they are checked like any others.
         Self { set: edits.settings(), edits: Some(edits), ..self }
@@ -214,22 +236,23 @@ impl OperationSteps for Create {
         let table = &args.table;
         refuse_system_table(table)?;
         let (mut original, mut boundaries, mut warnings) = (None, args.boundaries(), Vec::new());
+        let source = args.other_cluster.as_ref().unwrap_or(client);
         if let Some(other) = &args.like {
             if other.is_system() {
                 return refuse(format!(
                     "{other} is HBase's own, and its schema suits no other table"
                 ));
             }
-            original = Some(client.stored_schema(other).await?);
+            original = Some(source.stored_schema(other).await?);
             if !args.chooses_boundaries() {
-                let regions = client.regions(other).await?;
+                let regions = source.regions(other).await?;
                 let starts = regions.iter().map(|entry| entry.region.keys().start().to_vec());
                 // The regions of a damaged table can start at the same key.
                 let starts: BTreeSet<_> = starts.filter(|key| !key.is_empty()).collect();
                 boundaries = starts.into_iter().collect();
             }
         }
-        let schema = args.schema(original.as_ref());
+        let mut schema = args.schema(original.as_ref());
         if let Some(problem) =
             schema.families.iter().find_map(|family| family_problem(&schema, family))
         {
@@ -242,10 +265,15 @@ impl OperationSteps for Create {
         {
             return refuse(problem);
         }
+        if args.other_cluster.is_some() {
+            warnings.extend(leave_out_for_other_cluster(&mut schema, version));
+        }
         warnings.extend(namespace::check_placement(client, table, boundaries.len() + 1).await?);
         if let Some(other) = &args.like {
-            warnings.extend(namespace::describe_other_group(client, table, other).await?);
-            let phoenix = phoenix::find(client, other).await.ok().flatten();
+            if args.other_cluster.is_none() {
+                warnings.extend(namespace::describe_other_group(client, table, other).await?);
+            }
+            let phoenix = phoenix::find(source, other).await.ok().flatten();
             warnings.extend(phoenix.map(|_| {
                 format!("Phoenix manages {other}, but its catalog will not list {table}.")
             }));

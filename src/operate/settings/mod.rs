@@ -7,6 +7,7 @@ mod combinations;
 mod configuration;
 mod diff;
 mod edit;
+mod other_cluster;
 mod table;
 mod words;
 
@@ -16,6 +17,7 @@ pub use combinations::{change_problem, family_problem};
 pub use configuration::is_coprocessor;
 pub use diff::{SchemaDiff, group_by_text};
 pub use edit::{SettingName, apply_to_table, stop_replication};
+pub use other_cluster::leave_out_for_other_cluster;
 use table::{Definition, FAMILY_SETTINGS, JAVA_INT_MAX, TABLE_SETTINGS, ValueKind};
 pub use words::{
     DescribedSetting, ListedSetting, SettingGroup, describe_every_setting, describe_schema,

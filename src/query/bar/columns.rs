@@ -68,7 +68,14 @@ impl Parser<'_> {
                     ),
                 ))
             }
-            (None, Some(lens)) => Ok((value, lens)),
+            (None, Some(lens)) => {
+                let is_chosen = self.lenses.known_lens(&column.family, &column.qualifier).is_some();
+                let is_plain_text = lens == Lens::Text && (is_quoted || !is_number);
+                if !is_chosen && !is_plain_text {
+                    self.query.guessed_columns.push(column.clone());
+                }
+                Ok((value, lens))
+            }
             (None, None) if !is_quoted && (is_number || matches!(&*value, "true" | "false")) => {
                 let example =
                     if value.len() >= 10 && value[1..].contains('-') { "time" } else { "i64" };

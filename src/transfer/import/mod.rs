@@ -9,6 +9,7 @@ mod parsed_row;
 mod parser;
 mod progress;
 mod read_back;
+mod resume;
 mod rules;
 mod splitter;
 
@@ -17,7 +18,6 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
-use tokio_util::sync::CancellationToken;
 
 pub use delimited::{DelimitedOptions, FieldList, Separator};
 pub use header::CsvOptions;
@@ -29,8 +29,10 @@ pub use rules::TableRules;
 pub use splitter::Quotes;
 
 use super::BadLine;
-use crate::client::{Client, RateLimiter, TableName, WriterOptions};
+use super::pipeline::Pipeline;
+use crate::client::{Client, TableName, Writer, WriterOptions};
 use parser::ParsedPut;
+use resume::{ChangedInput, Resumption};
 
 /// The parser thread hands over its puts once they take this many bytes.
 const CHUNK_LEN: usize = 256 << 10;
@@ -57,6 +59,8 @@ pub enum StopReason {
     BadLine(BadLine),
     WriteFailed,
     Interrupted,
+    /// The import was resumed, but not with the lines that it had written.
+    ChangedInput,
 }
 
 pub struct ImportReport {
@@ -70,11 +74,7 @@ pub struct ImportReport {
 pub struct Import<'a> {
     pub client: &'a Client,
     pub table: &'a TableName,
-    /// The most puts to send in a second.
-    pub rate: Option<u32>,
-    pub stop: &'a CancellationToken,
-    /// This is called with the number of cells written so far.
-    pub on_progress: &'a (dyn Fn(u64) + Sync),
+    pub pipeline: &'a Pipeline,
 }
 
 type Chunk = Result<Vec<ParsedPut>, BadLine>;
@@ -114,45 +114,68 @@ fn parse_in_background(
 }
 
 impl Import<'_> {
-    /// Writes the input's puts until it ends, a line is bad, a write fails or `stop` is cancelled.
-    /// It then waits for the outcome of every put that the writer has already taken.
-    pub async fn run(self, parser: InputParser) -> ImportReport {
-        let summary = Arc::default();
-        let mut chunks = parse_in_background(parser, Arc::clone(&summary));
+    /// Writes the input's puts until it ends, a line is bad, a write fails or the pipeline is
+    /// stopped. It then waits for the outcome of every put that the writer has already taken.
+    pub async fn run(self, mut parser: InputParser) -> ImportReport {
+        let (checkpoint, summary) = (&self.pipeline.checkpoint, Arc::default());
+        parser.ends_put_at_line = checkpoint.state().position;
+        let chunks = parse_in_background(parser, Arc::clone(&summary));
         let mut writer = self.client.writer(self.table, WriterOptions::default());
-        let (mut progress, rate_limiter) =
-            (ImportProgress::default(), self.rate.map(RateLimiter::new));
-        let write_all = async {
-            while let Some(chunk) = chunks.recv().await {
-                let puts = match chunk {
-                    Ok(puts) => puts,
-                    Err(bad_line) => return StopReason::BadLine(bad_line),
-                };
-                let count = puts.len();
-                for (index, ParsedPut { lines, cells, mutation }) in puts.into_iter().enumerate() {
-                    if let Some(rate_limiter) = &rate_limiter {
-                        rate_limiter.count_rows(1);
-                        rate_limiter.wait().await;
+        let (mut progress, mut resumption) =
+            (ImportProgress::default(), Resumption::new(checkpoint));
+        let write_all = self.write_all(chunks, &mut writer, &mut progress, &mut resumption);
+        let stop_reason =
+            self.pipeline.unless_stopped(write_all).await.unwrap_or(StopReason::Interrupted);
+        writer.flush().await;
+        progress.update(&mut writer);
+        match stop_reason {
+            StopReason::EndOfInput if progress.failures.is_empty() => checkpoint.remove(),
+            _ if progress.last_line > 0 => resumption.save_at_end(&progress),
+            _ => {}
+        }
+        let summary = summary.lock().take();
+        ImportReport { progress, stop_reason, summary }
+    }
+
+    async fn write_all(
+        &self,
+        mut chunks: mpsc::Receiver<Chunk>,
+        writer: &mut Writer,
+        progress: &mut ImportProgress,
+        resumption: &mut Resumption<'_>,
+    ) -> StopReason {
+        let has_rate = self.pipeline.pace.rate.is_some();
+        while let Some(chunk) = chunks.recv().await {
+            let puts = match chunk {
+                Ok(puts) => puts,
+                Err(bad_line) => return StopReason::BadLine(bad_line),
+            };
+            let rows = resumption.read_doubtful((self.client, self.table), &puts).await;
+            let count = puts.len();
+            for (index, put) in puts.into_iter().enumerate() {
+                match resumption.is_written(&put, &rows) {
+                    Err(ChangedInput) => return StopReason::ChangedInput,
+                    Ok(true) => progress.record_earlier_put(put.lines, put.cells),
+                    Ok(false) if has_rate && self.pipeline.wait_for_rate(1).await.is_err() => {
+                        return StopReason::Interrupted;
                     }
-                    writer.write(mutation).await;
-                    progress.record_put(lines, cells);
-                    // At a slow rate one chunk lasts for minutes, so progress is updated per put.
-                    if index + 1 == count || rate_limiter.is_some() {
-                        progress.update(&mut writer);
-                        (self.on_progress)(progress.cells_written);
-                        if !progress.failures.is_empty() {
-                            return StopReason::WriteFailed;
-                        }
+                    Ok(false) => {
+                        resumption.before_sending(*put.lines.end(), progress);
+                        writer.write(put.mutation).await;
+                        progress.record_put(put.lines, put.cells, resumption.checksum());
+                    }
+                }
+                // At a slow rate one chunk lasts for minutes, so progress is updated per put.
+                if index + 1 == count || has_rate {
+                    progress.update(writer);
+                    resumption.save_if_due(progress);
+                    self.pipeline.show_rows(if has_rate { 1 } else { count as u64 });
+                    if !progress.failures.is_empty() {
+                        return StopReason::WriteFailed;
                     }
                 }
             }
-            StopReason::EndOfInput
-        };
-        let stop_reason =
-            self.stop.run_until_cancelled(write_all).await.unwrap_or(StopReason::Interrupted);
-        writer.flush().await;
-        progress.update(&mut writer);
-        let summary = summary.lock().take();
-        ImportReport { progress, stop_reason, summary }
+        }
+        if resumption.is_caught_up() { StopReason::EndOfInput } else { StopReason::ChangedInput }
     }
 }

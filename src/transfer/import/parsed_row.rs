@@ -12,7 +12,7 @@ pub struct ParsedRow {
 }
 
 /// The lenses through which an import encodes its values.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct ColumnLenses {
     /// The lenses that the user named for this import.
     pub(crate) named: TableLenses,

@@ -79,6 +79,8 @@ pub struct InputParser {
     previous: ExportedCell,
     /// How many versions of the previous cell's column have been read.
     versions: u64,
+    /// No put goes on past this line, where an earlier run has left its checkpoint.
+    pub(super) ends_put_at_line: u64,
     pub summary: ParseSummary,
 }
 
@@ -97,6 +99,7 @@ impl InputParser {
             cell,
             previous,
             versions: 0,
+            ends_put_at_line: 0,
             summary,
         }
     }
@@ -302,7 +305,11 @@ impl InputParser {
     /// Joins the neighbouring lines of one row into a put.
     fn next_exported_put(&mut self) -> Result<Option<ParsedPut>, BadLine> {
         let (mut put, mut lines, mut cells, mut len) = (None, 0..=0, 0, 0);
-        while put.is_none() || (len < MAX_PUT_LEN && !self.lines.needs_more_input()) {
+        while put.is_none()
+            || (len < MAX_PUT_LEN
+                && *lines.end() != self.ends_put_at_line
+                && !self.lines.needs_more_input())
+        {
             let outcome = self.read_cell();
             let (cell, previous) = (&self.cell, &mut self.previous);
             match outcome {

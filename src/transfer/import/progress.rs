@@ -15,8 +15,10 @@ pub struct FailedLines {
 
 #[derive(Default)]
 pub struct ImportProgress {
-    /// The lines and cells of each put that the writer still holds.
-    pending: VecDeque<(RangeInclusive<u64>, u64)>,
+    /// The lines, the cells and the input's checksum so far, of each put that the writer still holds.
+    pending: VecDeque<(RangeInclusive<u64>, u64, u32)>,
+    /// The line up to which all are written, and the checksum there, once this run has written one.
+    pub(super) written_prefix: Option<(u64, u32)>,
     /// How many puts have been applied or have failed.
     settled: u64,
     pub cells_written: u64,
@@ -28,9 +30,15 @@ pub struct ImportProgress {
 
 impl ImportProgress {
     /// Records a put that was handed to the writer.
-    pub fn record_put(&mut self, lines: RangeInclusive<u64>, cells: u64) {
+    pub fn record_put(&mut self, lines: RangeInclusive<u64>, cells: u64, checksum: u32) {
         self.last_line = *lines.end();
-        self.pending.push_back((lines, cells));
+        self.pending.push_back((lines, cells, checksum));
+    }
+
+    /// Records a put that an earlier run has written.
+    pub fn record_earlier_put(&mut self, lines: RangeInclusive<u64>, cells: u64) {
+        self.last_line = *lines.end();
+        self.cells_written += cells;
     }
 
     /// Takes the outcomes that the writer has learned since the last update.
@@ -41,10 +49,14 @@ impl ImportProgress {
         settled = new_failures.last().map_or(settled, |last| settled.max(last.index + 1));
         let mut new_failures = new_failures.into_iter().peekable();
         let done = self.pending.drain(..(settled - self.settled) as usize);
-        for (index, (lines, cells)) in (self.settled..).zip(done) {
+        for (index, (lines, cells, checksum)) in (self.settled..).zip(done) {
             match (new_failures.next_if(|failure| failure.index == index), self.failures.last_mut())
             {
-                (None, _) => self.cells_written += cells,
+                (None, None) => {
+                    self.cells_written += cells;
+                    self.written_prefix = Some((*lines.end(), checksum));
+                }
+                (None, Some(_)) => self.cells_written += cells,
                 (Some(failure), Some(failed))
                     if failed.last_index + 1 == index
                         && failed.error.is_same_failure(&failure.error) =>

@@ -6,10 +6,12 @@ use ratatui::text::{Line, Span};
 
 use super::Review;
 use crate::change::entries;
+use crate::edit::Journal;
 use crate::edit::journal::{self, JournalEntry};
 use crate::tui::actions::{Action, Scope};
 use crate::tui::context::{Component, Context, View};
 use crate::tui::job::{JobSlot, Reply};
+use crate::tui::row_jobs;
 use crate::tui::widgets::{
     ColumnLayout, ListColumn, Scroll, centred, draw_lines, draw_message, draw_panel,
 };
@@ -41,6 +43,7 @@ impl JournalList {
                     Err(error) => (Vec::new(), Some(error)),
                 };
                 entries.retain(|entry| entry.header.cluster_id == client.cluster_id());
+                let mut entries = Journal::join_parts(entries);
                 entries.truncate(MAX_LISTED);
                 (entries, failure)
             })
@@ -59,7 +62,10 @@ impl Component for JournalList {
             self.scroll.step(action, self.cursor, self.entries.len()).unwrap_or(self.cursor);
         if let (Action::Open, Some(entry)) = (action, self.entries.get(self.cursor)) {
             cx.close();
-            Review::open_undo(entry.id, cx);
+            match entry.has_later_parts {
+                true => row_jobs::undo_entry(entry.id, cx),
+                false => Review::open_undo(entry.id, cx),
+            }
         }
     }
 

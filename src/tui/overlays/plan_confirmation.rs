@@ -1,4 +1,4 @@
-//! Shows the plan of an admin operation, and asks whether to carry it out.
+//! Shows the plan of an admin operation or of a job on many rows, and asks whether to carry it out.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
@@ -6,13 +6,14 @@ use ratatui::style::Style;
 use ratatui::text::Span;
 
 use crate::advice;
-use crate::change::{Error, OperationPlan, PlanContext, Wording};
+use crate::change::{Error, OperationHistory, OperationPlan, PlanContext, Wording};
 use crate::client::Access;
 use crate::operate::Operation;
 use crate::tui::actions::{Action, Scope};
 use crate::tui::command::Notification;
 use crate::tui::context::{Component, Context, TextInput, View};
-use crate::tui::job::{JobSlot, Reply};
+use crate::tui::job::{JobSlot, ProgressCallback, Reply};
+use crate::tui::row_jobs::JobHandle;
 use crate::tui::tasks::Task;
 use crate::tui::widgets::{Scroll, TextField, centred, draw_lines, draw_panel, split_bottom, wrap};
 
@@ -22,6 +23,8 @@ const BULLET: &str = "· ";
 pub struct PlanConfirmation {
     planning: JobSlot<Result<OperationPlan, Error>>,
     plan: Option<Result<OperationPlan, Error>>,
+    job: Option<JobHandle>,
+    history: OperationHistory,
     is_locked: bool,
     with_snapshot: bool,
     /// The field for the name that confirms an operation that puts data at risk.
@@ -38,15 +41,38 @@ pub struct PlanConfirmation {
 
 impl PlanConfirmation {
     pub fn open(operation: Operation, cx: &mut Context) {
+        Self::open_with(None, cx.setup.admin_history(), cx, |context, _| operation.plan(context));
+    }
+
+    pub fn open_job<F: Future<Output = Result<OperationPlan, Error>> + Send + 'static>(
+        job: JobHandle,
+        cx: &mut Context,
+        plan: impl FnOnce(PlanContext, ProgressCallback) -> F + Send + 'static,
+    ) {
+        let history =
+            OperationHistory::for_writes(&cx.setup.config.folders.state, &cx.setup.cluster_name);
+        Self::open_with(Some(job), history, cx, plan);
+    }
+
+    fn open_with<F: Future<Output = Result<OperationPlan, Error>> + Send + 'static>(
+        job: Option<JobHandle>,
+        history: OperationHistory,
+        cx: &mut Context,
+        plan: impl FnOnce(PlanContext, ProgressCallback) -> F + Send + 'static,
+    ) {
         if !cx.require_cluster() {
             return;
         }
         let (mut planning, wording) = (JobSlot::default(), Wording::for_people(cx.lenses()));
-        let history = cx.setup.admin_history();
-        planning.start(cx, |client, _| operation.plan(PlanContext { client, history, wording }));
+        let earlier = history.clone();
+        planning.start(cx, |client, on_progress| {
+            plan(PlanContext { client, history: earlier, wording }, on_progress)
+        });
         cx.open(Self {
             planning,
             plan: None,
+            job,
+            history,
             is_locked: cx.access != Access::ReadWrite,
             with_snapshot: true,
             typed_name: TextField::line(""),
@@ -74,7 +100,7 @@ impl PlanConfirmation {
             Some(Err(error)) => vec![(format!("! {}", advice::explain(error)), theme.danger)],
             Some(Ok(OperationPlan { summary, .. })) => {
                 let facts =
-                    summary.facts.iter().map(|fact| (format!("{BULLET}{fact}"), Style::new()));
+                    summary.sentences().map(|fact| (format!("{BULLET}{fact}"), Style::new()));
                 [(summary.title.clone(), theme.heading)].into_iter().chain(facts).collect()
             }
         }
@@ -160,11 +186,9 @@ impl Component for PlanConfirmation {
             Action::Confirm | Action::Submit => {
                 cx.close();
                 if let Some(Ok(plan)) = self.plan.take() {
-                    cx.start_task(Task::admin_operation(
-                        plan,
-                        self.with_snapshot,
-                        cx.setup.admin_history(),
-                    ));
+                    let task =
+                        Task::admin_operation(plan, self.with_snapshot, self.history.clone());
+                    cx.start_task(task.with_job(self.job.take()));
                 }
             }
             _ => {}

@@ -57,6 +57,8 @@ pub struct State {
     regions: Regions,
     /// The newest cell of each column, by row key and qualifier.
     rows: BTreeMap<Bytes, BTreeMap<Bytes, Cell>>,
+    /// Whether scans return the stored timestamps, and not their read points.
+    pub keeps_timestamps: bool,
     /// Every cell of every mutation that was applied, in order.
     pub applied: Vec<AppliedCell>,
     pub multi_calls: Vec<MultiCall>,
@@ -91,6 +93,7 @@ impl Cluster {
             regions: Regions::new(&mut rng),
             servers: Default::default(),
             rows: BTreeMap::new(),
+            keeps_timestamps: false,
             applied: Vec::new(),
             multi_calls: Vec::new(),
             scanners: BTreeMap::new(),
@@ -143,9 +146,21 @@ impl Cluster {
 
     /// Stores a cell without a call.
     pub fn insert(&self, row: &[u8], qualifier: &[u8], value: &[u8]) {
+        self.insert_at(row, qualifier, 1, value);
+    }
+
+    pub fn insert_at(&self, row: &[u8], qualifier: &[u8], timestamp: i64, value: &[u8]) {
         let [row, family, qualifier, value] =
             [row, FAMILY, qualifier, value].map(Bytes::copy_from_slice);
-        self.state().store(Cell { row, family, qualifier, timestamp: 1, value });
+        self.state().store(Cell { row, family, qualifier, timestamp, value });
+    }
+
+    /// Returns the timestamp and the value of each cell, by row key and qualifier.
+    pub fn cells(&self) -> BTreeMap<(Vec<u8>, Vec<u8>), (i64, Vec<u8>)> {
+        let entry = |cell: &Cell| {
+            ((cell.row.to_vec(), cell.qualifier.to_vec()), (cell.timestamp, cell.value.to_vec()))
+        };
+        self.state().rows.values().flat_map(BTreeMap::values).map(entry).collect()
     }
 
     pub fn value(&self, row: &[u8], qualifier: &[u8]) -> Option<Bytes> {
@@ -159,6 +174,15 @@ impl State {
         if columns.get(&cell.qualifier).is_none_or(|old| old.timestamp <= cell.timestamp) {
             columns.insert(cell.qualifier.clone(), cell);
         }
+    }
+
+    /// Applies the marker of a column, or of the family if it has no qualifier. The marker is not kept.
+    fn delete_up_to(&mut self, marker: &Cell) {
+        let covers = |cell: &Cell| {
+            cell.timestamp <= marker.timestamp
+                && (marker.qualifier.is_empty() || marker.qualifier == cell.qualifier)
+        };
+        self.rows.entry(marker.row.clone()).or_default().retain(|_, cell| !covers(cell));
     }
 
     /// Sometimes changes the regions or crashes a server. It runs before each call.

@@ -69,7 +69,7 @@ impl State {
             return Err(Exception::new("DoNotRetryIOException", message));
         }
         let (mut response, mut regions) = (pb::MultiResponse::default(), Vec::new());
-        for pb::RegionAction { region, action, .. } in request.region_action {
+        for pb::RegionAction { region, action, condition, .. } in request.region_action {
             let with_cells = |request: pb::Action| {
                 let count = request.mutation.as_ref().map_or(0, |m| m.associated_cell_count());
                 Action { cells: (0..count).map(|_| Cell::decode(&mut body)).collect(), request }
@@ -77,7 +77,15 @@ impl State {
             let actions: Vec<_> = action.into_iter().map(with_cells).collect();
             let mut result = pb::RegionActionResult::default();
             match self.admit(call.server, &region.value, &actions) {
-                Ok(()) => result.result_or_exception = self.run(call, nonce_group, &actions),
+                Ok(()) => {
+                    result.processed = condition
+                        .as_ref()
+                        .or(request.condition.as_ref())
+                        .map(|condition| self.holds(condition));
+                    if result.processed != Some(false) {
+                        result.result_or_exception = self.run(call, nonce_group, &actions);
+                    }
+                }
                 Err(exception) => result.exception = Some(exception.to_pair()),
             }
             response.region_action_result.push(result);
@@ -89,6 +97,17 @@ impl State {
             self.multi_calls.push(MultiCall { server: call.server, regions, in_flight });
         }
         Ok(response)
+    }
+
+    /// Tests the only condition that the peer knows: the row has cells, all with listed timestamps.
+    fn holds(&self, condition: &pb::Condition) -> bool {
+        let list =
+            pb::FilterList::decode(condition.filter.as_ref().unwrap().serialized_filter()).unwrap();
+        let skip = pb::SkipFilter::decode(list.filters[0].serialized_filter()).unwrap();
+        let listed =
+            pb::TimestampsFilter::decode(skip.filter.serialized_filter()).unwrap().timestamps;
+        let row = self.rows.get(&condition.row).filter(|row| !row.is_empty());
+        row.is_some_and(|row| row.values().all(|cell| listed.contains(&cell.timestamp)))
     }
 
     /// Makes the checks that refuse all of a region's actions at once.
@@ -187,8 +206,10 @@ impl State {
                 if cell.timestamp == LATEST_TIMESTAMP {
                     cell.timestamp = self.call_count as i64;
                 }
-                if mutation.mutate_type() == MutationType::Put {
-                    self.store(cell);
+                match mutation.mutate_type() {
+                    MutationType::Put => self.store(cell),
+                    MutationType::Delete => self.delete_up_to(&cell),
+                    _ => {}
                 }
             }
         }

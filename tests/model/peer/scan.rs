@@ -99,7 +99,7 @@ impl State {
         Ok(response)
     }
 
-    /// Each cell gets the read point as its timestamp, as if another client kept rewriting the
+    /// By default each cell gets the read point as its timestamp, as if another client kept rewriting the
     /// table. A row that was put together from two read points then has two timestamps.
     fn open_scanner(
         &mut self,
@@ -123,7 +123,9 @@ impl State {
         if scan.reversed() {
             rows.reverse();
         }
-        let stamp = |cell| Cell { timestamp: read_point as i64, ..cell };
+        let is_kept = self.keeps_timestamps;
+        let stamp =
+            |cell| if is_kept { cell } else { Cell { timestamp: read_point as i64, ..cell } };
         Ok(Scanner {
             server: call.server,
             cells: rows.into_iter().flatten().map(stamp).collect(),

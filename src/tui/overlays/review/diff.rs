@@ -188,7 +188,7 @@ impl Diff<'_> {
             _ => {
                 let older = |count: usize| match change {
                     ColumnChange::Delete { .. }
-                    | ColumnChange::Undo { .. }
+                    | ColumnChange::Rewrite { .. }
                     | ColumnChange::Put { clears: true, .. }
                         if count > 1 =>
                     {

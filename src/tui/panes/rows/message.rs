@@ -12,6 +12,7 @@ use crate::tui::actions::Action;
 use crate::tui::command::{Message, Notification};
 use crate::tui::context::Context;
 use crate::tui::overlays::ProfileOverlay;
+use crate::tui::row_jobs::RowJob;
 
 #[derive(Clone)]
 pub enum RowsMessage {
@@ -30,6 +31,8 @@ pub enum RowsMessage {
         path: PathBuf,
         shape: ExportShape,
     },
+    /// Starts a job on the rows of the current query.
+    StartJob(Box<RowJob>),
     Profile,
     /// Sets the lens of the column under the cursor. `None` goes back to guessing.
     SetLens(Option<Lens>),
@@ -82,6 +85,8 @@ impl Message for RowsMessage {
             (Self::Export { path, shape }, Some(pager)) => {
                 background::export(pager.query.clone(), path, shape, cx)
             }
+            (Self::StartJob(job), Some(pager)) => job.start(pager.query.clone(), cx),
+            (Self::StartJob(_), None) => cx.show_error("Choose a table first"),
             (Self::Profile, Some(pager)) => ProfileOverlay::open(pager.query.table.clone(), cx),
             (Self::SetKeyLayout(_), Some(pager))
                 if pager.query.sql_table.as_ref().is_some_and(|table| table.key.is_some()) =>

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use crate::advice;
+use crate::bulk::{ClusterTable, JobContext, OnNote};
 use crate::change::{self, ChangeReport};
-use crate::cli::failure::print_note;
-use crate::client::{Client, Error, TableName};
+use crate::client::Error;
 use crate::lens::units::{format_count, format_thousands};
 use crate::lens::{escape_for_terminal, format_bytes};
 use crate::transfer::import::{
@@ -17,8 +17,8 @@ use crate::transfer::import::{
 const MAX_FAILURES_SHOWN: usize = 5;
 const MAX_CELLS_SHOWN: usize = 5;
 
-/// Prints what the parser left out or joined.
-pub fn print_summary(summary: &ParseSummary) {
+/// Names what the parser left out or joined.
+pub fn note_summary(summary: &ParseSummary, on_note: &OnNote) {
     for (count, noun, reason) in [
         (summary.older_versions, "older version", "--timestamps now writes only the newest"),
         (summary.surplus_versions, "older version", "the family's VERSIONS does not keep so many"),
@@ -26,32 +26,38 @@ pub fn print_summary(summary: &ParseSummary) {
         (summary.repeated_headers, "line", "the header is repeated there"),
     ] {
         if count > 0 {
-            print_note(&format!("left out {}: {reason}", format_count(count as usize, noun)));
+            on_note(&format!("left out {}: {reason}", format_count(count as usize, noun)));
         }
     }
     for skipped in &summary.first_skipped {
-        print_note(&format!("skipped {skipped}"));
+        on_note(&format!("skipped {skipped}"));
     }
     if let more @ 1.. = summary.skipped_lines - summary.first_skipped.len() {
-        print_note(&format!("skipped {}", format_count(more, "more line")));
+        on_note(&format!("skipped {}", format_count(more, "more line")));
     }
     if summary.joined_rows > 1 {
-        print_note(&format!(
+        on_note(&format!(
             "{} rows in all run over several lines",
             format_thousands(summary.joined_rows)
         ));
     }
 }
 
-/// Prints the failed lines, reads a sample back, and returns the import's outcome. A long list of
-/// failed lines goes to a file in `folder`.
+/// Names the failed lines, reads a sample back, and returns the import's outcome. A long list of
+/// failed lines goes to a file among the logs.
 pub async fn verify_and_report(
     ImportReport { progress, stop_reason, summary }: ImportReport,
-    client: &Client,
-    table: &TableName,
-    folder: &Path,
+    ClusterTable { client, name: table, .. }: &ClusterTable,
+    job: &JobContext,
 ) -> Result<ChangeReport, change::Error> {
-    let list_file = print_failures(&progress.failures, folder);
+    if matches!(stop_reason, StopReason::ChangedInput) {
+        return Err(change::Error::NotDone(format!(
+            "nothing was written: lines 1-{} do not give the cells that the stopped import wrote. Use the same file and flags, or leave out --resume",
+            job.checkpoint.state().position
+        )));
+    }
+    let on_note = &job.on_note;
+    let list_file = note_failures(&progress.failures, &job.folders.logs(), on_note);
     let skipped = summary.as_ref().map_or(0, |summary| summary.skipped_lines);
     let is_complete = progress.failures.is_empty()
         && skipped == 0
@@ -60,10 +66,10 @@ pub async fn verify_and_report(
     if let Some(summary) = summary
         .filter(|_| progress.failures.is_empty() && !matches!(stop_reason, StopReason::Interrupted))
     {
-        print_summary(&summary);
+        note_summary(&summary, on_note);
         read_back =
             summary.sample.read_back(client, table, |line| progress.was_written(line)).await;
-        print_read_back(&read_back);
+        note_read_back(&read_back, on_note);
     }
 
     let wrote =
@@ -73,7 +79,11 @@ pub async fn verify_and_report(
     if is_complete && read_back.hidden.is_empty() && may_be_overwritten {
         let is_verified = read_back.error.is_none() && read_back.different.is_empty();
         let message = if is_verified { wrote } else { format!("{wrote}: accepted, not verified") };
-        return Ok(ChangeReport { message, warnings: Vec::new(), is_verified });
+        return Ok(ChangeReport {
+            message,
+            warnings: Vec::from_iter(job.pace.slowdown_note()),
+            is_verified,
+        });
     }
     let exclusions = match list_file {
         _ if progress.failures.is_empty() => String::new(),
@@ -103,6 +113,9 @@ pub async fn verify_and_report(
     };
     let may_have_written =
         progress.cells_written > 0 || progress.failures.iter().any(is_unconfirmed);
+    if may_have_written && job.checkpoint.is_saved() {
+        on_note("the same command with --resume goes on from the first line that is missing");
+    }
     Err(if may_have_written {
         change::Error::Incomplete(message)
     } else {
@@ -119,15 +132,15 @@ fn format_failure(failed: &FailedLines) -> String {
     format!("{} {status}: {}", format_line_range(&failed.lines), advice::explain(&failed.error))
 }
 
-/// Prints the failed lines. If they are too many, it prints a summary, lists them in a file and
-/// returns its path. If that file cannot be written they are all printed, because nothing else
+/// Names the failed lines. If they are too many, it gives a summary, lists them in a file and
+/// returns its path. If that file cannot be written they are all named, because nothing else
 /// tells the user which lines are missing.
-fn print_failures(failures: &[FailedLines], folder: &Path) -> Option<PathBuf> {
+fn note_failures(failures: &[FailedLines], folder: &Path, on_note: &OnNote) -> Option<PathBuf> {
     let file = (failures.len() > MAX_FAILURES_SHOWN)
         .then(|| save_failures(failures, folder).ok())
         .flatten();
     if file.is_none() {
-        failures.iter().for_each(|failed| print_note(&format_failure(failed)));
+        failures.iter().for_each(|failed| on_note(&format_failure(failed)));
         return None;
     }
     for (status, unconfirmed) in [("not written", false), ("unconfirmed", true)] {
@@ -135,7 +148,7 @@ fn print_failures(failures: &[FailedLines], folder: &Path) -> Option<PathBuf> {
         if let Some(first) = matching().next() {
             let lines: u64 =
                 matching().map(|failed| failed.lines.end() - failed.lines.start() + 1).sum();
-            print_note(&format!(
+            on_note(&format!(
                 "{} {status}, first {}: {}",
                 format_count(lines as usize, "line"),
                 format_line_range(&first.lines),
@@ -157,7 +170,7 @@ fn save_failures(failures: &[FailedLines], folder: &Path) -> io::Result<PathBuf>
     Ok(out.into_inner()?.keep()?.1)
 }
 
-fn print_read_back(read_back: &ReadBackResult) {
+fn note_read_back(read_back: &ReadBackResult, on_note: &OnNote) {
     let format_share = |count: usize| {
         format!(
             "{} of the {} read back",
@@ -165,22 +178,17 @@ fn print_read_back(read_back: &ReadBackResult) {
             format_count(read_back.checked, "cell")
         )
     };
-    let print_cells = |cells: &[SampledCell], status: &str| {
-        print_note(&format!("{} {status}. Among them:", format_share(cells.len())));
+    let note_cells = |cells: &[SampledCell], status: &str| {
+        on_note(&format!("{} {status}. Among them:", format_share(cells.len())));
         for cell in cells.iter().take(MAX_CELLS_SHOWN) {
-            print_note(&format!(
-                "  line {}: {} {}",
-                cell.line,
-                format_bytes(&cell.key),
-                cell.column
-            ));
+            on_note(&format!("  line {}: {} {}", cell.line, format_bytes(&cell.key), cell.column));
         }
     };
     if let Some(error) = &read_back.error {
-        print_note(&format!("could not read a sample back: {}", advice::explain(error)));
+        on_note(&format!("could not read a sample back: {}", advice::explain(error)));
     }
     if read_back.superseded > 0 {
-        print_note(&format!(
+        on_note(&format!(
             "for {}, the table shows a newer version",
             format_share(read_back.superseded)
         ));
@@ -188,9 +196,9 @@ fn print_read_back(read_back: &ReadBackResult) {
     if let Some(first) = read_back.hidden.first() {
         let advice = if first.timestamp.is_some() { " (see --timestamps now)" } else { "" };
         let status = format!("hidden, by a newer delete marker or the family's TTL{advice}");
-        print_cells(&read_back.hidden, &status);
+        note_cells(&read_back.hidden, &status);
     }
     if !read_back.different.is_empty() {
-        print_cells(&read_back.different, "changed, by another client or a coprocessor");
+        note_cells(&read_back.different, "changed, by another client or a coprocessor");
     }
 }

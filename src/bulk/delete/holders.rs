@@ -1,0 +1,72 @@
+//! Names the places outside a table's own files that may still hold its erased rows.
+
+use crate::bulk::ClusterTable;
+use crate::client::admin::{FamilySchema, MASTER_DEADLINE, Peer, TableSchema};
+use crate::lens::format_bytes;
+use crate::lens::sql::SqlTable;
+use crate::operate::peers::destination;
+
+fn families_where(
+    schema: Option<&TableSchema>,
+    test: impl Fn(&FamilySchema) -> bool,
+) -> Vec<String> {
+    let families = schema.into_iter().flat_map(|schema| &schema.families);
+    families.filter(|family| test(family)).map(|family| format_bytes(&family.name)).collect()
+}
+
+/// Returns a sentence if some family keeps deleted cells through a compaction.
+pub fn describe_kept_cells(schema: Option<&TableSchema>) -> Option<String> {
+    let families = families_where(schema, FamilySchema::keeps_deleted_cells).join(", ");
+    (!families.is_empty()).then(|| {
+        format!("KEEP_DELETED_CELLS keeps the cells of {families} through a compaction, until `spyhop admin alter` switches that off.")
+    })
+}
+
+/// Returns a sentence for each kind of place. What cannot be looked up is named as such.
+pub async fn describe_holders(
+    table: &ClusterTable,
+    schema: Option<&TableSchema>,
+    sql_table: Option<&SqlTable>,
+) -> Vec<String> {
+    let client = table.client.with_deadline(MASTER_DEADLINE);
+    let (snapshots, peers) = tokio::join!(client.snapshots(), client.peers());
+    let snapshots = snapshots.ok().map(|snapshots| {
+        let own = snapshots
+            .into_iter()
+            .filter(|snapshot| snapshot.table.parse().ok().as_ref() == Some(&table.name));
+        own.map(|snapshot| snapshot.name).collect()
+    });
+    // A peer may have got the rows while a family was still replicated.
+    let peers = peers.ok().zip(schema).map(|(peers, schema)| {
+        let ships = |peer: &&Peer| {
+            schema.families.iter().any(|family| peer.selection.ships(&table.name, &family.name))
+        };
+        peers
+            .iter()
+            .filter(ships)
+            .map(|peer| format!("{} ({})", peer.id, destination(peer)))
+            .collect()
+    });
+    let mob = schema.map(|_| families_where(schema, |family| family.is_set_to_true("IS_MOB")));
+    let kinds: [(&str, Option<Vec<String>>, &str); 4] = [
+        ("snapshots", snapshots, "and any table that was cloned from one"),
+        ("MOB files", mob, "until a MOB compaction and the cleaner have removed them"),
+        (
+            "Phoenix indexes",
+            Some(sql_table.map_or(Vec::new(), |table| table.indexes.clone())),
+            "until they are dropped and built again",
+        ),
+        ("replication peers", peers, "where they need an erasure of their own"),
+    ];
+    let named = kinds.into_iter().filter_map(|(kind, names, until)| match names {
+        Some(names) if names.is_empty() => None,
+        Some(names) => Some(format!("{kind}: {}, {until}", names.join(", "))),
+        None => Some(format!("{kind}, if there are any: they could not be looked up")),
+    });
+    let always = [
+        "archived files, until the master's cleaner removes the compacted ones".to_owned(),
+        "write-ahead logs, until they are rolled, replicated and cleaned".to_owned(),
+        "backups, exports and copies, and a key may be the boundary of a region".to_owned(),
+    ];
+    named.chain(always).map(|place| format!("The data may still be in {place}")).collect()
+}

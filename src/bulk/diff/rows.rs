@@ -1,0 +1,175 @@
+//! The ends of a diff: the one that reports and repairs the differences, and the one that counts them
+//! for the plan of a repair.
+
+use std::collections::VecDeque;
+use std::io;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep_until};
+
+use super::merge::{Candidate, Merge};
+use super::{Comparison, Difference, RepairOutcome, Repairer};
+use crate::client::{Client, KeyRange, TableName};
+use crate::edit::JournalSize;
+use crate::query::Query;
+use crate::transfer::pipeline::{Counter, End, Error, Part};
+
+/// The memory that candidates may take while they wait to be read again. A range that must also wait
+/// for the ones before it gets a tenth.
+const MAX_WAITING_BYTES: usize = 24 << 20;
+/// Candidates are reported after this long, even if few have been found.
+const MAX_WAIT: Duration = Duration::from_secs(5);
+const MAX_REREAD_COLUMNS: usize = 5000;
+const MAX_REREAD_BYTES: usize = 8 << 20;
+/// Reading this many equal rows costs about as much as starting another scan.
+const MAX_GAP_ROWS: u64 = 200;
+
+/// Receives the differences in key order, a few at a time.
+pub type OnDifferences = dyn Fn(&[Difference]) -> io::Result<()> + Send + Sync;
+
+/// The two tables, and what is compared of them.
+pub struct Compared<'a> {
+    pub clients: [&'a Client; 2],
+    /// The same query for each table.
+    pub queries: &'a [Query; 2],
+    pub comparison: &'a Comparison,
+}
+
+impl Compared<'_> {
+    fn merge<'a>(&self, part: &Part<'a>) -> Merge<'a> {
+        let [a, b] = [0, 1].map(|side| part.read(self.clients[side], &self.queries[side]));
+        Merge::new([a, b.of_second_table()], self.comparison.compares_timestamps)
+    }
+
+    fn tables(&self) -> [(&Client, &TableName); 2] {
+        [0, 1].map(|side| (self.clients[side], &self.queries[side].table))
+    }
+}
+
+pub struct DiffRows<'a> {
+    pub compared: Compared<'a>,
+    pub repairer: Option<Repairer<'a>>,
+    pub on_differences: &'a OnDifferences,
+}
+
+/// The candidates that have not been read again yet.
+#[derive(Default)]
+struct Waiting {
+    candidates: VecDeque<Candidate>,
+    bytes: usize,
+    /// When the first and the last of them were found.
+    found_at: Option<(Instant, Instant)>,
+}
+
+impl Waiting {
+    fn add(&mut self, candidate: Candidate) {
+        let (place, now) = (&candidate.place, Instant::now());
+        self.bytes += 2 * size_of::<Candidate>() + place.key.len() + place.column.qualifier.len();
+        self.found_at = Some((self.found_at.map_or(now, |(first, _)| first), now));
+        self.candidates.push_back(candidate);
+    }
+
+    fn take_some(&mut self) -> Vec<Candidate> {
+        let mut bytes = 0;
+        let fits = |candidate: &&Candidate| {
+            let had_room = bytes < MAX_REREAD_BYTES;
+            bytes += candidate.len;
+            had_room
+        };
+        let count = self.candidates.iter().take(MAX_REREAD_COLUMNS).take_while(fits).count();
+        self.candidates.drain(..count).collect()
+    }
+}
+
+impl End for DiffRows<'_> {
+    async fn process(&self, part: &mut Part<'_>) -> Result<(), Error> {
+        let (mut merge, mut waiting, mut last_place) =
+            (self.compared.merge(part), Waiting::default(), None);
+        while let Some(mut step) = merge.next().await? {
+            part.count_rows(step.new_rows);
+            // A step can end between two versions of one column.
+            step.candidates.retain(|candidate| last_place.as_ref() != Some(&candidate.place));
+            last_place = step.candidates.last().map(|last| last.place.clone()).or(last_place);
+            step.candidates.into_iter().for_each(|candidate| waiting.add(candidate));
+            if waiting.bytes > MAX_WAITING_BYTES / 10 {
+                part.wait_until_first().await?;
+            }
+            let is_due = waiting.found_at.is_some_and(|(first, _)| first.elapsed() > MAX_WAIT);
+            if part.is_first() && (is_due || waiting.bytes > MAX_WAITING_BYTES) {
+                self.report(std::mem::take(&mut waiting), part).await?;
+            }
+            if let Some(key) = step.next_key.filter(|_| waiting.candidates.is_empty()) {
+                part.advance(&key);
+            }
+        }
+        self.report(waiting, part).await
+    }
+}
+
+impl DiffRows<'_> {
+    async fn report(&self, mut waiting: Waiting, part: &mut Part<'_>) -> Result<(), Error> {
+        let Some((_, last_found_at)) = waiting.found_at else { return Ok(()) };
+        let comparison = self.compared.comparison;
+        part.wait_until_first().await?;
+        part.pipeline.unless_stopped(sleep_until(last_found_at + comparison.settle)).await?;
+        while !waiting.candidates.is_empty() {
+            let mut differences =
+                comparison.confirm(self.compared.tables(), waiting.take_some(), part).await?;
+            if let Some(repairer) = &self.repairer {
+                repairer.repair(&mut differences, comparison).await?;
+            }
+            for difference in &differences {
+                part.tally[difference.kind().0] += 1;
+                part.tally[Counter::Repaired] +=
+                    u64::from(difference.repair == Some(RepairOutcome::Repaired));
+            }
+            (self.on_differences)(&differences)?;
+        }
+        // A resumed diff prints again what came after its checkpoint.
+        part.pipeline.checkpoint.make_due();
+        Ok(())
+    }
+}
+
+/// Finds where the tables seem to differ, and stops the pipeline once the journal could not hold a
+/// repair of that.
+pub struct FindCandidates<'a> {
+    pub compared: Compared<'a>,
+    pub found: Mutex<Found>,
+}
+
+#[derive(Default)]
+pub struct Found {
+    pub size: JournalSize,
+    /// Ranges that hold every candidate, in no order.
+    pub ranges: Vec<KeyRange>,
+}
+
+impl End for FindCandidates<'_> {
+    async fn process(&self, part: &mut Part<'_>) -> Result<(), Error> {
+        let mut merge = self.compared.merge(part);
+        // The position of the last range among those found, and the number of its last row.
+        let mut last = None::<(usize, u64)>;
+        while let Some(step) = merge.next().await? {
+            part.count_rows(step.new_rows);
+            let Found { size, ranges } = &mut *self.found.lock();
+            for Candidate { place, row_number, len, .. } in step.candidates {
+                (size.cells, size.bytes) = (size.cells + 1, size.bytes + len as u64);
+                let index = match last.filter(|(_, number)| row_number - number <= MAX_GAP_ROWS) {
+                    Some((index, _)) => index,
+                    None => {
+                        ranges.push(KeyRange::only(&place.key));
+                        ranges.len() - 1
+                    }
+                };
+                ranges[index] = KeyRange::all().at_least(ranges[index].start()).at_most(&place.key);
+                last = Some((index, row_number));
+            }
+            if !size.fits() {
+                part.pipeline.stop();
+            }
+        }
+        Ok(())
+    }
+}

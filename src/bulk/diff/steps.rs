@@ -1,0 +1,155 @@
+//! A repair as a change: it compares once for its plan, and again as it writes.
+
+use super::report::{count_differences, describe_differences, describe_unsettled};
+use super::rows::{FindCandidates, Found};
+use super::{DiffArgs, DiffRows, Repairer, TableDiff};
+use crate::bulk::job::describe_undo;
+use crate::change::{Error, OperationContext, OperationSteps, PlanSummary, Verification};
+use crate::client::Client;
+use crate::client::admin::{Permission, Resource};
+use crate::lens::format_bytes;
+use crate::lens::units::{format_count, format_thousands};
+use crate::operate::checks::{refuse, require_permission, try_read_schema};
+use crate::transfer::pipeline::{Counter, Tally};
+
+pub(crate) struct TableRepair {
+    diff: TableDiff,
+    facts: Vec<String>,
+    tally: Tally,
+}
+
+impl TableRepair {
+    /// Compares the tables. If the journal can hold the repair, that is narrowed to where they differ.
+    async fn find_candidates(&mut self) -> Result<(), Error> {
+        let (diff, job) = (&self.diff, &self.diff.args.job);
+        let end = FindCandidates { compared: diff.compared(), found: Default::default() };
+        let survey = job.survey("compared", &job.on_progress);
+        let outcome = survey.run(diff.args.a.pair(), diff.ranges.clone(), &end).await;
+        let Found { size, mut ranges } = end.found.into_inner();
+        let columns = format_count(size.cells as usize, "column");
+        job.checkpoint.update(|state| state.is_journalled = size.fits());
+        if !size.fits() {
+            self.facts.push(format!("The tables differ in {columns} or more."));
+            return Ok(());
+        }
+        let rows = format_count(outcome?[Counter::Rows] as usize, "row");
+        self.facts.push(format!("In {rows}, the tables differ in {columns}."));
+        ranges.sort_by(|a, b| a.start().cmp(b.start()));
+        self.diff.ranges = ranges;
+        Ok(())
+    }
+
+    fn has_work(&self) -> bool {
+        self.diff.args.job.checkpoint.is_resumed() || !self.diff.ranges.is_empty()
+    }
+
+    fn undo_hint(&self) -> String {
+        let DiffArgs { a, b, job, .. } = &self.diff.args;
+        job.undo_hint((!b.is_on_cluster_of(a)).then_some(&b.cluster))
+    }
+}
+
+impl OperationSteps for TableRepair {
+    const NAME: &'static str = "repair";
+    type Args = DiffArgs;
+
+    async fn check(args: DiffArgs, _: &Client) -> Result<Self, Error> {
+        let DiffArgs { a, b, query, flags, job, .. } = &args;
+        let diff = TableDiff::check(args.clone()).await?;
+        let (schema, stale_index) = b.check_writable(job.flags.force).await?;
+        if let Some((source, target)) = try_read_schema(&a.client, &a.name).await.zip(schema)
+            && let Some(family) =
+                source.families.iter().find(|family| target.family(&family.name).is_none())
+            && query.stored_columns().is_empty()
+        {
+            let family = format_bytes(&family.name);
+            return refuse(format!(
+                "{} has no family {family}: add it, or choose others with --column",
+                b.name
+            ));
+        }
+        // A server leaves out the columns that a user may not read, and they would be deleted in B.
+        if flags.delete {
+            require_permission(&a.client, Resource::Table(&a.name), &[Permission::Read]).await?;
+        }
+        let mut repair = Self { diff, facts: Vec::new(), tally: Tally::default() };
+        if !job.checkpoint.is_resumed() {
+            repair.find_candidates().await?;
+        }
+        if repair.has_work() {
+            let [source, target] = repair.diff.names();
+            repair.facts.push(format!(
+                "Where they still differ when read again, {target} gets the values of {source}, with their timestamps."
+            ));
+            repair.facts.push(match flags.delete {
+                true => format!("The columns that only {target} has are deleted."),
+                false => format!("The columns that only {target} has stay; --delete removes them."),
+            });
+            repair.facts.extend(stale_index.into_iter().chain(a.tag_warning().await));
+            repair.facts.push(describe_undo(job.checkpoint.state().is_journalled));
+        }
+        Ok(repair)
+    }
+
+    /// Every difference is read again before it is repaired.
+    async fn recheck(&mut self, _: DiffArgs, _: &Client) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn plan(&self) -> PlanSummary {
+        let ([source, target], table) = (self.diff.names(), &self.diff.args.b.name);
+        let (title, subject) = (format!("Repair {target} from {source}"), table.to_string());
+        let mut summary = PlanSummary { title, subject, ..self.diff.plan() };
+        summary.facts.extend(self.facts.clone());
+        if self.has_work() { summary.endangering(table) } else { summary }
+    }
+
+    fn record(&self) -> serde_json::Value {
+        let source = &self.diff.args.a;
+        serde_json::json!({ "source": source.name, "source_cluster_id": source.client.cluster_id() })
+    }
+
+    async fn act(&mut self, context: &OperationContext) -> Result<(), Error> {
+        let DiffArgs { a, b, flags, job, on_differences, .. } = &self.diff.args;
+        let writer = job.writer(b, &format!("repair from {}", a.name)).await?;
+        let repairer = Some(Repairer { target: &writer, deletes: flags.delete });
+        let end = DiffRows {
+            compared: self.diff.compared(),
+            repairer,
+            on_differences: &**on_differences,
+        };
+        let pipeline = job.pipeline("compared", &context.progress);
+        self.tally =
+            pipeline.run(a.pair(), self.diff.ranges.clone(), &end).await.map_err(|error| {
+                let columns = format_count(
+                    job.checkpoint.state().tally[Counter::Repaired] as usize,
+                    "column",
+                );
+                let so_far = format!("it has repaired {columns} or more{}", self.undo_hint());
+                job.unfinished(&error, &so_far, writer.has_written())
+            })?;
+        job.checkpoint.remove();
+        Ok(())
+    }
+
+    async fn verify(&mut self, _: &OperationContext) -> Result<Verification, Error> {
+        let (tally, names) = (self.tally, self.diff.names());
+        let (found, repaired) = (count_differences(tally), tally[Counter::Repaired]);
+        let (columns, ending) =
+            (describe_differences(tally, &names), describe_unsettled(tally) + &self.undo_hint());
+        let message = match found {
+            0 => format!("{} are the same, so nothing was repaired{ending}", names.join(" and ")),
+            _ if repaired == found => {
+                format!("Repaired {columns} in {}, and read each back{ending}", names[1])
+            }
+            _ => {
+                return Err(Error::StillDifferent(format!(
+                    "repaired {} of {columns}, so the tables still differ; each line says why{ending}",
+                    format_thousands(repaired)
+                )));
+            }
+        };
+        let warnings = Vec::from_iter(self.diff.args.job.pace.slowdown_note());
+        Ok(Verification::done_with_warnings(message, warnings))
+    }
+}

@@ -1,0 +1,224 @@
+//! What every job on many rows is given, and the checks and sentences that they share.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::TableWriter;
+use crate::advice;
+use crate::change::Error;
+use crate::client::admin::{Permission, Resource, TableSchema};
+use crate::client::{self, Client, Selection, TableName};
+use crate::config::{self, Config, ConnectionSettings, Folders, Target};
+use crate::edit::{BatchJournal, Journal, JournalSize, RowStore};
+use crate::operate::checks::{
+    none_if_denied, refuse, refuse_system_table, require_permission, try_read_schema,
+};
+use crate::operate::quote_word;
+use crate::phoenix;
+use crate::query::Query;
+use crate::transfer::pipeline::{self, Checkpoint, OnProgress, Pace, Pipeline};
+
+/// Tells the user something that must stay in view, such as a row that was left alone.
+pub type OnNote = Arc<dyn Fn(&str) + Send + Sync>;
+
+#[derive(Debug, Clone, Copy, clap::Args)]
+pub struct JobFlags {
+    /// Go on from where the same command was stopped
+    #[arg(long)]
+    pub resume: bool,
+    /// Write even to a Phoenix table that has an index, which is then stale
+    #[arg(long)]
+    pub force: bool,
+}
+
+/// A table, and the cluster that it is on.
+#[derive(Clone)]
+pub struct ClusterTable {
+    pub client: Client,
+    pub name: TableName,
+    pub cluster: Target,
+}
+
+#[derive(Clone)]
+pub struct JobContext {
+    pub folders: Folders,
+    pub checkpoint: Arc<Checkpoint>,
+    pub pace: Pace,
+    pub stop: CancellationToken,
+    /// This reports the progress of the check, which may have to read many rows.
+    pub on_progress: OnProgress,
+    pub on_note: OnNote,
+    pub flags: JobFlags,
+}
+
+impl ClusterTable {
+    /// Returns the table `name` on the cluster that `--to` names, or else on this one. The other
+    /// cluster is reached with its own settings alone, and is read-only.
+    pub async fn other(
+        &self,
+        name: TableName,
+        cluster: Option<&str>,
+        config: &Config,
+    ) -> Result<Self, config::Error> {
+        let cluster = match cluster {
+            None => return Ok(Self { name, ..self.clone() }),
+            Some("") => return Err(client::Error::Invalid("--to is empty".into()).into()),
+            Some(cluster) => config.target(&ConnectionSettings::for_cluster(cluster))?,
+        };
+        Ok(Self { client: config.connect(&cluster).await?, name, cluster })
+    }
+
+    pub fn paced(self, pace: &Pace) -> Self {
+        Self { client: pace.apply_to(&self.client), ..self }
+    }
+
+    pub fn pair(&self) -> (&Client, &TableName) {
+        (&self.client, &self.name)
+    }
+
+    pub fn is_on_cluster_of(&self, other: &Self) -> bool {
+        self.client.cluster_id() == other.client.cluster_id()
+    }
+
+    /// Returns the table's name, with its cluster's if `other` is on another.
+    pub fn label_beside(&self, other: &Self) -> String {
+        match self.is_on_cluster_of(other) {
+            true => self.name.to_string(),
+            false => format!("{} on {}", self.name, self.cluster.name()),
+        }
+    }
+
+    pub fn refuse_same_table(&self, other: &Self) -> Result<(), Error> {
+        match self.is_on_cluster_of(other) && self.name == other.name {
+            true => invalid(format!("both sides are the same table, {}", self.name)),
+            false => Ok(()),
+        }
+    }
+
+    /// Refuses a table whose rows must not or cannot be changed. Returns its schema if that can be
+    /// read, and the warning for a stale index if `is_forced` lets that pass.
+    pub async fn check_writable(
+        &self,
+        is_forced: bool,
+    ) -> Result<(Option<TableSchema>, Option<String>), Error> {
+        let Self { client, name, .. } = self;
+        refuse_system_table(name)?;
+        client.locate(name, b"").await?;
+        require_permission(client, Resource::Table(name), &[Permission::Write]).await?;
+        let schema = try_read_schema(client, name).await;
+        let read_only = schema.as_ref().and_then(|schema| schema.settings.get(&b"READONLY"[..]));
+        if read_only.is_some_and(|value| value.eq_ignore_ascii_case(b"true")) {
+            return refuse(format!("table {name} is set to READONLY"));
+        }
+        match phoenix::write_warning(client, name).await {
+            Some(warning) if !is_forced => {
+                refuse(format!("{warning}. Nothing was done: --force goes ahead anyway"))
+            }
+            warning => Ok((schema, warning.map(|warning| warning + "."))),
+        }
+    }
+
+    /// Refuses a missing table, and a query that names a family which the table lacks. A filter on
+    /// such a family gives no error on the server, and may pass every row.
+    pub async fn check_selection(&self, query: &Query) -> Result<(), Error> {
+        self.client.locate(&self.name, b"").await?;
+        for family in BTreeSet::from_iter(query.families()) {
+            let cells = Selection::new().column(family, b"");
+            none_if_denied(self.client.exists(&self.name, b"\0", &cells).await)?;
+        }
+        Ok(())
+    }
+
+    /// Returns the warning that copies of this table's cells lose their tags, if it may have any.
+    pub async fn tag_warning(&self) -> Option<String> {
+        let tables = self.client.list_tables().await.unwrap_or_default();
+        crate::edit::tag_warning(&tables).map(|warning| format!("{warning}."))
+    }
+}
+
+pub fn invalid<T>(reason: impl Into<String>) -> Result<T, Error> {
+    Err(client::Error::Invalid(reason.into()).into())
+}
+
+/// Returns the plan's sentence on whether a job of this size can be undone.
+pub fn describe_undo(is_journalled: bool) -> String {
+    match is_journalled {
+        true => "The old cells go to the journal, so `spyhop undo ID` can take it back.".into(),
+        false => format!(
+            "It cannot be undone: it changes more than the journal's limit of {}. `spyhop admin snapshot` keeps the table as it is now.",
+            JournalSize::describe_limit()
+        ),
+    }
+}
+
+impl JobContext {
+    /// Returns the pipeline that carries the job out.
+    pub fn pipeline(&self, verb: &'static str, on_progress: &OnProgress) -> Pipeline {
+        Pipeline::new(self.checkpoint.clone(), &self.pace, &self.stop).reporting(verb, on_progress)
+    }
+
+    /// Returns a pipeline for a pass that only looks at the rows, and leaves no checkpoint.
+    pub fn survey(&self, verb: &'static str, on_progress: &OnProgress) -> Pipeline {
+        Pipeline::new(Checkpoint::unsaved(), &self.pace, &self.stop).reporting(verb, on_progress)
+    }
+
+    /// Returns the plan's sentence on `--resume`, if that was given.
+    pub fn describe_resumption(&self) -> Option<String> {
+        self.flags.resume.then(|| match self.checkpoint.is_resumed() {
+            true => "It goes on from the checkpoint of an earlier run.".into(),
+            false => "This job has no checkpoint, so it starts from the beginning.".into(),
+        })
+    }
+
+    /// Returns the job's writer. If the checkpoint says so, it journals each row under `summary`.
+    pub async fn writer(&self, table: &ClusterTable, summary: &str) -> Result<TableWriter, Error> {
+        let ClusterTable { client, name, cluster } = table;
+        client.check_access(name)?;
+        let state = self.checkpoint.state();
+        let mut journal = None;
+        if state.is_journalled {
+            let table = (client.cluster_id(), name, client.identify_table(name, b"").await?);
+            let entries = Journal::new(&self.folders.state, &cluster.name());
+            journal = Some(BatchJournal::open(entries, table, summary, state.journal_entry)?);
+        }
+        Ok(TableWriter::new((client, name), journal, self.checkpoint.clone()))
+    }
+
+    /// Returns the sentence that gives the job's id in the journal, with a full stop before it.
+    pub fn undo_hint(&self, other_cluster: Option<&Target>) -> String {
+        let cluster = other_cluster.map(|target| format!(" -c {}", quote_word(&target.cluster)));
+        let id = self.checkpoint.state().journal_entry;
+        id.map_or(String::new(), |id| {
+            format!(". `spyhop{} undo {id}` takes it back", cluster.unwrap_or_default())
+        })
+    }
+
+    /// Says why a job has ended early, what it has done so far, and how it goes on.
+    pub fn describe_early_end(&self, cause: &pipeline::Error, so_far: &str) -> String {
+        let hint = match self.checkpoint.is_saved() {
+            true => "The same command with --resume goes on from there",
+            false => "No checkpoint could be saved",
+        };
+        format!("{}; {so_far}. {hint}", advice::explain(cause))
+    }
+
+    /// Returns the error for a change that has ended early.
+    pub fn unfinished(&self, cause: &pipeline::Error, so_far: &str, has_written: bool) -> Error {
+        let message = self.describe_early_end(cause, so_far);
+        match has_written || self.checkpoint.is_resumed() {
+            true => Error::Incomplete(message),
+            false => Error::NotDone(message),
+        }
+    }
+}
+
+impl From<pipeline::Error> for Error {
+    fn from(error: pipeline::Error) -> Self {
+        match error {
+            pipeline::Error::Client(error) => error.into(),
+            error => Self::NotDone(error.to_string()),
+        }
+    }
+}

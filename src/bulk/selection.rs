@@ -1,0 +1,100 @@
+//! Turns a query into the ranges of keys that a job reads side by side.
+
+use super::job::invalid;
+use crate::change::Error;
+use crate::client::{Client, KeyRange};
+use crate::lens::escape;
+use crate::lens::units::{format_count, format_thousands};
+use crate::query::{Query, QueryReader, describe_keys, filter_phrases};
+
+/// The time from which `-7d` counts in a query that is parsed only to [`identify`] its job.
+pub const RELATIVE_TIME_BASE_MS: i64 = 4_000_000_000_000;
+
+/// Returns text that is the same for two jobs exactly if they have the same words and select the
+/// same cells.
+pub fn identify(words: &str, query: &Query) -> String {
+    let Query { buckets, columns, time_range, versions, limit, is_reversed, is_raw, .. } = query;
+    let bounds = query.keys.iter().map(|keys| (escape(keys.start()), keys.end().map(escape)));
+    let conditions = query.local_conditions.iter().map(|condition| &condition.words);
+    let conditions: Vec<_> = query.filter.iter().map(|(text, _)| text).chain(conditions).collect();
+    let time_range = time_range.as_ref().map(|range| (range.start, range.end));
+    let rows = (Vec::from_iter(bounds), buckets, conditions, limit, is_reversed);
+    serde_json::json!([words, rows, columns, time_range, versions, is_raw]).to_string()
+}
+
+/// Returns the query's ranges as they are stored, in key order.
+pub fn stored_ranges(query: &Query) -> Vec<KeyRange> {
+    let mut ranges = query.stored_ranges();
+    ranges.sort_by(|a, b| a.start().cmp(b.start()));
+    ranges
+}
+
+/// Like [`stored_ranges`], but a limit is turned into a last key first.
+pub async fn ranges_within_limit(client: &Client, query: &Query) -> Result<Vec<KeyRange>, Error> {
+    if query.depends_on_direction() {
+        return invalid(
+            "ranges are read side by side, so a filter that depends on the rows before it, such as WHILE, cannot be used: give --stop or --limit",
+        );
+    }
+    let Some(limit) = query.limit else { return Ok(stored_ranges(query)) };
+    let mut reader =
+        QueryReader::new(client.clone(), query.clone(), &KeyRange::all(), move |scan| {
+            scan.cache_blocks(false).caching(limit.try_into().unwrap_or(u32::MAX))
+        })
+        .with_asked_cells_only();
+    let (mut rows, mut last_key) = (0, Vec::new());
+    while rows < limit && !reader.is_finished() {
+        reader.fetch().await?;
+        while rows < limit
+            && let Some(piece) = reader.next_buffered()
+        {
+            rows += u64::from(piece.key() != last_key);
+            piece.key().clone_into(&mut last_key);
+        }
+    }
+    let last = query.unsalted_key(&last_key);
+    let bound = match query.is_reversed {
+        _ if rows == 0 => return Ok(Vec::new()),
+        true => KeyRange::all().at_least(last),
+        false => KeyRange::all().at_most(last),
+    };
+    let keys = query.keys.iter().map(|keys| keys.clone().within(&bound)).collect();
+    Ok(stored_ranges(&Query { keys, ..query.clone() }))
+}
+
+/// Returns the plan's sentence on which rows are selected.
+pub fn describe_rows(query: &Query) -> String {
+    let keys = match query.keys.len() {
+        0 | 1 => describe_keys(query),
+        _ if query.keys.iter().all(|keys| *keys == KeyRange::only(keys.start())) => {
+            format!("{} listed keys", format_thousands(query.keys.len() as u64))
+        }
+        ranges => format!("{} ranges of keys", format_thousands(ranges as u64)),
+    };
+    let local = query.local_conditions.iter().map(|condition| condition.words.clone());
+    let conditions: Vec<_> = filter_phrases(query).into_iter().chain(local).collect();
+    let phrases = [
+        Some(keys),
+        query.buckets.map(|buckets| format!("in all {buckets} salt buckets")),
+        (!conditions.is_empty()).then(|| format!("where {}", conditions.join(" and "))),
+        query.limit.map(|rows| format!("at most {}", format_count(rows as usize, "row"))),
+    ];
+    format!("It selects {}.", Vec::from_iter(phrases.into_iter().flatten()).join(", "))
+}
+
+/// Returns the plan's sentence on which cells of those rows are selected, unless that is all.
+pub fn describe_cells(query: &Query) -> Option<String> {
+    let name = |(family, qualifier): &crate::query::ColumnChoice| match qualifier {
+        Some(qualifier) => crate::lens::column_name(family, qualifier),
+        None => format!("family {}", crate::lens::format_bytes(family)),
+    };
+    let columns = Vec::from_iter(query.columns.iter().map(name)).join(", ");
+    let time = query.time_range.as_ref().map(|range| match range.end {
+        i64::MAX => format!("timestamps from {}", range.start),
+        end => format!("timestamps from {} up to but not including {end}", range.start),
+    });
+    let phrases: Vec<_> =
+        Some(columns).filter(|text| !text.is_empty()).into_iter().chain(time).collect();
+    (!phrases.is_empty())
+        .then(|| format!("Of their cells it takes only {}.", phrases.join(", with ")))
+}

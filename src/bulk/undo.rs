@@ -1,0 +1,268 @@
+//! Takes back a whole entry of the journal, part by part.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
+
+use super::OnNote;
+use crate::advice;
+use crate::change::{self, OperationContext, OperationSteps, PlanSummary, Verification, entries};
+use crate::client::Client;
+use crate::edit::journal::JournalEntry;
+use crate::edit::{self, Conflict, Journal, RowOutcome, RowPlan, Undo, UndoIndex};
+use crate::lens::units::format_count;
+use crate::lens::{format_bytes, format_bytes_preview};
+use crate::operate::checks::refuse;
+use crate::transfer::pipeline::OnProgress;
+
+const SHOWN_VALUE_LEN: usize = 10;
+const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+#[derive(Debug, thiserror::Error)]
+pub enum UndoError {
+    #[error(transparent)]
+    Edit(#[from] edit::Error),
+    #[error(transparent)]
+    Change(#[from] change::Error),
+    /// There was nothing to undo, or rows have been written to since.
+    #[error("{0}")]
+    NotUndone(String),
+}
+
+#[derive(Clone)]
+pub struct EntryUndo {
+    journal: Journal,
+    /// The entry with its parts joined.
+    entry: JournalEntry,
+    pub parts: Vec<u64>,
+    pub stop: CancellationToken,
+    on_note: OnNote,
+}
+
+/// What the parts so far have come to.
+#[derive(Default)]
+struct Outcomes {
+    has_plans: bool,
+    undone: usize,
+    conflicted: usize,
+    unchanged: Vec<String>,
+    notices: BTreeSet<String>,
+    failure: Option<change::Error>,
+}
+
+/// Waits for the journal's lock. Undos that start together then run one after another, so that each
+/// takes a different entry.
+pub async fn lock_journal(journal: &Journal, deadline: Duration) -> Result<File, change::Error> {
+    let started = Instant::now();
+    loop {
+        match journal.try_lock()? {
+            Some(lock) => return Ok(lock),
+            None if started.elapsed() > deadline => {
+                return refuse("nothing was undone: another undo is still running");
+            }
+            None => tokio::time::sleep(LOCK_POLL_INTERVAL).await,
+        }
+    }
+}
+
+impl EntryUndo {
+    /// `id` may be that of any part.
+    pub fn new(journal: Journal, id: u64, on_note: OnNote) -> Result<Self, entries::Error> {
+        let parts = journal.parts_of(id)?;
+        let entries =
+            parts.iter().rev().map(|&part| journal.entry(part)).collect::<Result<_, _>>()?;
+        let entry =
+            Journal::join_parts(entries).into_iter().next().ok_or(entries::Error::NoEntry(id))?;
+        Ok(Self { journal, entry, parts, stop: CancellationToken::new(), on_note })
+    }
+
+    /// The caller holds the journal's lock. `on_writing` is told when a commit begins and ends.
+    pub async fn run(
+        &self,
+        client: &Client,
+        on_progress: &OnProgress,
+        on_writing: impl Fn(bool),
+    ) -> Result<(), UndoError> {
+        let Self { entry, parts, on_note, .. } = self;
+        if entry.header.part_of.is_some() {
+            on_note(
+                "the first rows of that entry are no longer in the journal, and stay as they are",
+            );
+        }
+        let (mut later_undos, journal) =
+            (UndoIndex::read(&self.journal, entry)?, self.journal.clone().with_one_entry());
+        let mut outcomes = Outcomes::default();
+        // A later part can have overwritten an earlier one's cells, so the last is undone first.
+        for &part in parts.iter().rev() {
+            if self.stop.is_cancelled() {
+                let message =
+                    format!("it was interrupted: `spyhop undo {}` goes on from here", entry.id);
+                outcomes.failure = Some(change::Error::NotDone(message));
+            }
+            if outcomes.failure.is_some() {
+                break;
+            }
+            on_progress(format!(
+                "{} of {} undone",
+                outcomes.undone,
+                format_count(entry.header.rows, "row")
+            ));
+            let attempt =
+                match Undo::prepare_part(client, &journal, part, &later_undos, parts.len() > 1)
+                    .await
+                {
+                    Ok(Undo { plans, .. }) => {
+                        on_writing(true);
+                        let committed = edit::commit(client, &journal, &plans, &|_| {}).await;
+                        on_writing(false);
+                        committed.map(|committed| (plans, committed))
+                    }
+                    Err(error) => Err(error),
+                };
+            match attempt {
+                Err(error) if outcomes.undone > 0 => {
+                    outcomes.failure = Some(change::Error::NotDone(advice::explain(&error)))
+                }
+                attempt => {
+                    let (plans, committed) = attempt?;
+                    committed
+                        .id
+                        .and_then(|id| journal.entry(id).ok())
+                        .inspect(|undo| later_undos.add(&journal, undo));
+                    plans
+                        .iter()
+                        .zip(committed.outcomes)
+                        .for_each(|(plan, outcome)| outcomes.add(plan, outcome, on_note));
+                }
+            }
+        }
+        self.report(outcomes, journal.first_part())
+    }
+
+    /// `attempt` is the id of the undo's own entry.
+    fn report(&self, outcomes: Outcomes, attempt: Option<u64>) -> Result<(), UndoError> {
+        let (Self { entry, on_note, .. }, id) = (self, self.entry.id);
+        let Outcomes { has_plans, undone, conflicted, unchanged, notices, failure } = outcomes;
+        if !has_plans && failure.is_none() {
+            return Err(UndoError::NotUndone(format!(
+                "there is nothing to undo: entry {id} is {}",
+                entry.status_name()
+            )));
+        }
+        for key in unchanged {
+            on_note(&format!("nothing was done to row {key}: it is as it was before entry {id}"));
+        }
+        if undone > 0 {
+            on_note(&format!(
+                "undid {} of entry {id} ({})",
+                format_count(undone, "row"),
+                entry.title()
+            ));
+        }
+        notices.iter().for_each(|notice| on_note(notice));
+        match failure {
+            Some(error) => {
+                if let Some(attempt) = attempt.filter(|_| error.may_have_changed()) {
+                    on_note(&format!(
+                        "`spyhop undo {attempt}` takes back what this undo has written"
+                    ));
+                }
+                let so_far = format!("Undid {}", format_count(undone, "row"));
+                Err(if undone > 0 { error.after_progress(so_far) } else { error }.into())
+            }
+            None if conflicted > 0 => Err(UndoError::NotUndone(format!(
+                "{} of entry {id} not undone. `spyhop undo --list` shows the other entries, and `spyhop undo ID` takes one back",
+                format_count(conflicted, "row")
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Outcomes {
+    fn add(&mut self, plan: &RowPlan, outcome: RowOutcome, on_note: &OnNote) {
+        self.has_plans = true;
+        match outcome {
+            RowOutcome::Written(outcome) => {
+                self.undone += 1;
+                self.notices.extend(outcome.notices().chain(&plan.warnings).cloned());
+            }
+            RowOutcome::NothingToDo => self.unchanged.push(format_bytes(&plan.key)),
+            RowOutcome::Conflict => {
+                self.conflicted += 1;
+                on_note(&describe_conflict(plan));
+            }
+            RowOutcome::Failed(error) => self.failure = Some(error),
+            RowOutcome::NotTried => {}
+        }
+    }
+}
+
+/// The TUI reviews a short entry row by row, and runs a long one as an operation.
+impl OperationSteps for EntryUndo {
+    const NAME: &'static str = "undo";
+    type Args = Self;
+
+    async fn check(undo: Self, _: &Client) -> Result<Self, change::Error> {
+        Ok(undo)
+    }
+
+    fn plan(&self) -> PlanSummary {
+        let JournalEntry { id, header, .. } = &self.entry;
+        let title = format!(
+            "Undo entry {id}, with {} of {}",
+            format_count(header.rows, "row"),
+            header.table
+        );
+        let fact = "Each row gets its old cells back, unless it has been written to since.".into();
+        let (row_facts, affected_table) = (vec![self.entry.title()], Some(header.table.clone()));
+        PlanSummary {
+            row_facts,
+            affected_table,
+            ..PlanSummary::new(title, &header.table, vec![fact])
+        }
+    }
+
+    fn record(&self) -> serde_json::Value {
+        serde_json::json!({ "entry": self.entry.id })
+    }
+
+    async fn act(&mut self, context: &OperationContext) -> Result<(), change::Error> {
+        let _lock = lock_journal(&self.journal, context.client.deadline()).await?;
+        self.run(&context.client, &context.progress, drop).await.map_err(|error| match error {
+            UndoError::Change(error) => error,
+            error => change::Error::NotDone(advice::explain(&error)),
+        })
+    }
+
+    /// Each row was read back with its commit.
+    async fn verify(&mut self, _: &OperationContext) -> Result<Verification, change::Error> {
+        Ok(Verification::done(format!("Undid entry {}", self.entry.id)))
+    }
+}
+
+fn describe_conflict(plan: &RowPlan) -> String {
+    if let Some(obstacle) = &plan.obstacle {
+        return format!("row {} is left alone: {obstacle}", format_bytes(&plan.key));
+    }
+    let show = |value: &Option<Vec<u8>>| {
+        value.as_ref().map_or("nothing".into(), |value| {
+            format!("`{}`", format_bytes_preview(value, SHOWN_VALUE_LEN))
+        })
+    };
+    let detail = plan.conflicts.first().map(|Conflict { column, expected, found }| {
+        match expected == found {
+            true => format!(": {column} has the same value, but from another write"),
+            false => {
+                format!(": {column} was left with {}, and holds {}", show(expected), show(found))
+            }
+        }
+    });
+    format!(
+        "row {} has been written to since{}",
+        format_bytes(&plan.key),
+        detail.unwrap_or_default()
+    )
+}

@@ -1,0 +1,130 @@
+//! `spyhop delete-rows --erase`.
+
+use spyhop::client::{Delete, Put};
+
+use super::{create_versioned_table, files_holding, keys, run, run_line};
+use crate::support::cluster;
+use crate::support::program::Program;
+
+#[test]
+fn an_erasure_leaves_nothing_in_the_table_or_on_this_machine() {
+    let cluster = cluster::shared();
+    let (spyhop, table) = (
+        Program::for_cluster(&cluster.address()),
+        create_versioned_table(&cluster, 2, &["cust-7-c"]),
+    );
+    let other = cluster.create_table(&[]);
+    for line in [
+        format!("put {table} cust-7-gone d:name Ann-secret"),
+        format!("delete {table} cust-7-gone --whole-row"),
+        format!("admin flush {table}"),
+        format!("admin compact {table} --major"),
+        format!("put {table} cust-7-a d:name Ann-secret"),
+        format!("put {table} cust-7-d d:name Ann-secret"),
+        format!("delete {table} cust-7-d --whole-row"),
+        format!("increment {table} cust-7-a e:visits 1"),
+        format!("put {other} cust-7-a d:name elsewhere"),
+        format!("admin snapshot {table} {table}-nightly"),
+    ] {
+        run_line(&spyhop, &line, 0, &[]);
+    }
+    let script = format!(
+        "put '{table}', 'cust-7-b', 'd:name', 'Ann-secret'\nput '{table}', 'r000', 'd:name', 'Bob'\n"
+    );
+    run(&spyhop, &["shell", "-e", &script], 0, &[]);
+    spyhop.write_file("shell_history", &script);
+    spyhop.write_file(
+        "queries.toml",
+        "version = 1\nqueries = ['cust-7-a', 'r0* limit 5', 'cust-7-*', 'cust-*']",
+    );
+
+    let texts = [
+        "Erase 3 rows",
+        "1 row deleted before",
+        "cannot be undone",
+        "Erased 3 rows",
+        "2 saved queries",
+        "-nightly",
+        "write-ahead logs",
+        "archived files",
+    ];
+    run_line(&spyhop, &format!("delete-rows {table} --prefix cust-7- --erase --yes"), 0, &texts);
+    assert_eq!(spyhop.output(&format!("scan {table} --prefix cust --raw --versions 99")), "");
+    assert_eq!(files_holding(&spyhop, "Ann-secret"), [""; 0]);
+    for (key, files) in [
+        ("cust-7-a", 1),
+        ("cust-7-b", 0),
+        ("cust-7-d", 0),
+        ("cust-7-gone", 0),
+        ("'Bob'", 1),
+        ("r0* limit", 1),
+        ("cust-*", 1),
+    ] {
+        assert_eq!(
+            files_holding(&spyhop, key).len(),
+            files,
+            "{key}: {:?}",
+            files_holding(&spyhop, key)
+        );
+    }
+    // The other rows of an entry can still be undone, and the erased ones do not come back.
+    run_line(&spyhop, "undo", 0, &["undid 1 row"]);
+    run_line(&spyhop, "undo", 0, &["cust-7-a"]);
+    run_line(&spyhop, "undo", 3, &["nothing to undo"]);
+    assert_eq!((keys(&spyhop, &table), keys(&spyhop, &other)), ("r000 r001".into(), String::new()));
+}
+
+#[test]
+fn a_condition_takes_deleted_rows_but_no_row_that_only_used_to_match() {
+    let cluster = cluster::shared();
+    let (spyhop, table) = (Program::for_cluster(&cluster.address()), cluster.create_table(&[]));
+    let owned = |key: &[u8], time, owner: &[u8]| Put::new(key).cell_at(b"d", b"owner", time, owner);
+    cluster.write(
+        &table,
+        [
+            owned(b"a", 1, b"ann"),
+            owned(b"b", 1, b"ann"),
+            owned(b"c", 1, b"ann"),
+            owned(b"c", 2, b"bob"),
+            owned(b"d", 1, b"bob"),
+        ],
+    );
+    cluster.write(&table, [Delete::column_up_to(b"b", b"d", b"owner", 5)]);
+    run_line(
+        &spyhop,
+        &format!("delete-rows {table} --where d:owner=ann --erase --yes"),
+        0,
+        &["Erased 2 rows", "b  (deleted before)"],
+    );
+    assert_eq!(
+        spyhop.output(&format!("scan {table} --raw")),
+        "c\td:owner\t2\tbob\tPut\nd\td:owner\t1\tbob\tPut\n"
+    );
+}
+
+#[test]
+fn an_erasure_that_a_raw_scan_contradicts_is_not_called_erased() {
+    let cluster = cluster::shared();
+    let spyhop = Program::for_cluster(&cluster.address());
+    let keeping = cluster.create_table_with(&[], |schema| {
+        schema.families[0].settings.insert("KEEP_DELETED_CELLS".into(), "TRUE".into());
+    });
+    cluster.write(&keeping, [Put::new(b"k").cell(b"d", b"a", b"v")]);
+    let file = spyhop.write_file("keys", "k\n");
+    let result = run_line(
+        &spyhop,
+        &format!("delete-rows {keeping} --keys {file} --erase --yes"),
+        4,
+        &["still shows", "KEEP_DELETED_CELLS"],
+    );
+    assert!(!format!("{result:?}").to_lowercase().contains("erased"), "{result:?}");
+
+    let table = cluster.create_numbered_table(2, &[]);
+    let mut terminal =
+        spyhop.in_terminal(&["delete-rows", table.as_str(), "--prefix", "r", "--erase"]);
+    terminal.expect("to go ahead");
+    cluster.write(&table, [Put::new(b"r001").cell(b"d", b"n", b"again")]);
+    terminal.send(&format!("{table}\r")).expect("not complete: it has left 1 row alone");
+    assert!(!terminal.text().to_lowercase().contains("erased"));
+    assert_eq!(keys(&spyhop, &table), "r001");
+}
