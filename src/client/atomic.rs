@@ -189,6 +189,16 @@ impl Client {
     }
 }
 
+pub(super) fn require_no_exception(
+    result: &pb::RegionActionResult,
+    server: &ServerAddress,
+) -> Result<()> {
+    let of_actions =
+        result.result_or_exception.iter().filter_map(|entry| entry.exception.as_deref());
+    let first = result.exception.iter().chain(of_actions).next();
+    first.map_or(Ok(()), |exception| Err(ServerException::from_pair(server, exception).into()))
+}
+
 fn read_reply(
     mut reply: Reply<pb::MultiResponse>,
     is_conditional: bool,
@@ -197,16 +207,8 @@ fn read_reply(
     let malformed = |cause| Malformed(cause).sent_by(server);
     let result =
         reply.message.region_action_result.first().ok_or(malformed("no result for a region"))?;
-    let entries = &result.result_or_exception;
-    if let Some(exception) = result
-        .exception
-        .iter()
-        .chain(entries.iter().filter_map(|entry| entry.exception.as_deref()))
-        .next()
-    {
-        return Err(ServerException::from_pair(server, exception).into());
-    }
-    let first = entries.first().and_then(|entry| entry.result.as_ref());
+    require_no_exception(result, server)?;
+    let first = result.result_or_exception.first().and_then(|entry| entry.result.as_ref());
     let row = first.map(|result| Row::from_wire(result, &mut reply.cells)).transpose();
     let row = row.map_err(|Malformed(cause)| malformed(cause))?.flatten();
     match result.processed.or(reply.message.processed) {

@@ -1,11 +1,14 @@
 //! Sends many mutations in one call, each under a condition of its own. This needs HBase 2.4.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::rpc::{CallOptions, Priority};
-use super::{Client, Condition, Error, Mutation, RegionLocation, Result, TableName, pb};
+use super::atomic::require_no_exception;
+use super::retry::Recovery;
+use super::rpc::{CallOptions, Malformed, Priority};
+use super::{Client, Condition, Mutation, RegionLocation, Result, TableName, pb};
 
 /// A server syncs its log for each row, so a longer call would hold a handler for long.
 const MAX_CALL_ROWS: usize = 100;
@@ -20,35 +23,47 @@ impl Client {
         changes: &[(Condition, Mutation)],
     ) -> Result<Vec<Option<bool>>> {
         self.shared.guard.check(table)?;
-        let mut by_server = BTreeMap::<_, Vec<_>>::new();
-        for (index, (_, mutation)) in changes.iter().enumerate() {
-            self.check_mutation(mutation)?;
-            let location = self.locate(table, mutation.key()).await?;
-            by_server.entry(location.server.clone()).or_default().push((index, location));
-        }
-        let mut verdicts = vec![None; changes.len()];
-        for rows in by_server.values().flat_map(|rows| rows.chunks(MAX_CALL_ROWS)) {
-            let mut results = self.call_with_conditions(changes, rows).await.into_iter();
-            for (index, _) in rows {
-                let result = results.next().filter(|result| {
-                    result.exception.is_none()
-                        && result.result_or_exception.iter().all(|entry| entry.exception.is_none())
-                });
-                verdicts[*index] = match result.and_then(|result| result.processed) {
-                    Some(verdict) => Some(verdict),
-                    None => self.apply_alone(table, &changes[*index]).await?,
-                };
+        changes.iter().try_for_each(|(_, mutation)| self.check_mutation(mutation))?;
+        let (mut verdicts, mut pending) =
+            (vec![Some(false); changes.len()], Vec::from_iter(0..changes.len()));
+        let mut retry = self.policy.start();
+        loop {
+            let (mut by_server, mut failure) = (BTreeMap::<_, Vec<_>>::new(), None);
+            for index in std::mem::take(&mut pending) {
+                let location = self.locate(table, changes[index].1.key()).await?;
+                by_server.entry(location.server.clone()).or_default().push((index, location));
+            }
+            for rows in by_server.values().flat_map(|rows| rows.chunks(MAX_CALL_ROWS)) {
+                let outcomes = self.call_with_conditions(changes, rows, retry.call_timeout()).await;
+                for ((index, location), outcome) in rows.iter().zip(outcomes) {
+                    match outcome.map_err(|error| self.handle_region_error(location, error)) {
+                        Ok(is_applied) => {
+                            verdicts[*index] = is_applied.then_some(true).or(verdicts[*index]);
+                            retry.note_progress();
+                        }
+                        Err(error) if error.recovery() == Recovery::Fail => return Err(error),
+                        Err(error) => {
+                            verdicts[*index].take_if(|_| error.may_have_been_applied());
+                            pending.push(*index);
+                            failure = Some(error);
+                        }
+                    }
+                }
+            }
+            match failure {
+                Some(error) => retry.pause_after(error).await?,
+                None => return Ok(verdicts),
             }
         }
-        Ok(verdicts)
     }
 
-    /// Makes one attempt, and returns no results if the call fails.
+    /// Makes one attempt at rows of one server, and returns for each whether its condition held.
     async fn call_with_conditions(
         &self,
         changes: &[(Condition, Mutation)],
         rows: &[(usize, RegionLocation)],
-    ) -> Vec<pb::RegionActionResult> {
+        timeout: Duration,
+    ) -> Vec<Result<bool>> {
         let Some((_, first)) = rows.first() else { return Vec::new() };
         let (mut request, mut cells) = (pb::MultiRequest::default(), Vec::new());
         for (index, location) in rows {
@@ -64,22 +79,15 @@ impl Client {
             });
         }
         let _only_call = self.wait_for_pace(first).await;
-        let call = CallOptions::new(Priority::Normal, self.policy.start().call_timeout());
-        let reply =
-            self.call_region_once(first, &request, call.with_cells(Bytes::from(cells))).await;
-        reply.map(|reply| reply.message.region_action_result).unwrap_or_default()
-    }
-
-    /// Sends one row again, with retries. The first attempt may be what broke its condition.
-    async fn apply_alone(
-        &self,
-        table: &TableName,
-        (condition, mutation): &(Condition, Mutation),
-    ) -> Result<Option<bool>> {
-        match self.apply(table, Some(condition), std::slice::from_ref(mutation)).await {
-            Ok(applied) => Ok(applied.map(|_| true)),
-            Err(Error::OutcomeUnknown(_)) => Ok(None),
-            Err(error) => Err(error),
-        }
+        let call = CallOptions::new(Priority::Normal, timeout).with_cells(Bytes::from(cells));
+        let reply = self.shared.pool.call(&first.server, &request, call).await;
+        let verdict = |index: usize| {
+            let results = &reply.as_ref().map_err(Clone::clone)?.message.region_action_result;
+            let no_verdict = || Malformed("no verdict on a condition").sent_by(&first.server);
+            let result = results.get(index).ok_or_else(no_verdict)?;
+            require_no_exception(result, &first.server)?;
+            result.processed.ok_or_else(no_verdict)
+        };
+        (0..rows.len()).map(verdict).collect()
     }
 }

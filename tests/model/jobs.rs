@@ -34,6 +34,7 @@ fn random_cells(rng: &mut Rng) -> Cells {
 
 fn fill(cluster: &Cluster, cells: &Cells) {
     cluster.state().keeps_timestamps = true;
+    cluster.state().max_reply_len = [100, 400, u64::MAX][cells.len() % 3];
     for ((key, qualifier), (timestamp, value)) in cells {
         cluster.insert_at(key, qualifier, *timestamp, value);
     }
@@ -248,10 +249,8 @@ fn a_repair_leaves_only_what_it_reports() {
         for (place, _) in tables.differences() {
             match (a.get(&place), b.get(&place)) {
                 (None, _) if deletes => drop(expected.remove(&place)),
-                (None, _) => drop(left.insert(place, RepairOutcome::Kept)),
-                (Some(a), Some(b)) if b.0 > a.0 => {
-                    drop(left.insert(place, RepairOutcome::NewerCell))
-                }
+                (None, _) => left.extend([(place, RepairOutcome::Kept)]),
+                (Some(a), Some(b)) if b.0 > a.0 => left.extend([(place, RepairOutcome::NewerCell)]),
                 (Some(a), _) => drop(expected.insert(place, a.clone())),
             }
         }

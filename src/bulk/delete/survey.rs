@@ -149,8 +149,9 @@ impl ListRows<'_> {
 impl Survey {
     fn add(&mut self, rows: Vec<(ListedRow, Row)>, cells: u64) -> std::io::Result<()> {
         for (row, start) in rows.iter().take(SAMPLE_LEN) {
-            let cells =
-                start.with_cells(start.cells().take(SAMPLE_CELLS)).filter(|_| row.digest != 0);
+            let newest =
+                start.cells().filter(|cell| start.cell(cell.family, cell.qualifier) == Some(*cell));
+            let cells = start.with_cells(newest.take(SAMPLE_CELLS)).filter(|_| row.digest != 0);
             self.sample.insert(row.key.clone(), cells);
             if self.sample.len() > SAMPLE_LEN {
                 self.sample.pop_last();

@@ -63,8 +63,8 @@ fn run_line(spyhop: &Program, line: &str, status: i32, texts: &[&str]) -> Comman
 #[track_caller]
 fn undo(spyhop: &Program, job: &CommandResult) {
     let printed = format!("{}{}", job.stdout, job.stderr);
-    let id = printed.rsplit_once("`spyhop undo ").and_then(|(_, rest)| rest.split_once("` takes"));
-    run(spyhop, &["undo", id.expect(&printed).0], 0, &["undid"]);
+    let id = printed.split_once("` takes it back").and_then(|(start, _)| start.rsplit_once(' '));
+    run(spyhop, &["undo", id.expect(&printed).1], 0, &["undid"]);
 }
 
 /// Returns the files under the program's home folder that hold this text.

@@ -158,12 +158,6 @@ impl State {
                 let meta = pb::RegionLocation { region_info, server_name, seq_num: 0 };
                 encode(pb::GetMetaRegionLocationsResponse { meta_locations: vec![meta] })
             }
-            "GetClusterStatus" => {
-                let hbase_version = Some(pb::HBaseVersionFileContent { version: "2.6.1".into() });
-                encode(pb::GetClusterStatusResponse {
-                    cluster_status: pb::ClusterStatus { hbase_version, ..Default::default() },
-                })
-            }
             // The default state is `ENABLED`.
             "GetTableState" => encode(pb::GetTableStateResponse::default()),
             _ => panic!("the peer does not implement {method}"),

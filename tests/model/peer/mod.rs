@@ -59,6 +59,8 @@ pub struct State {
     rows: BTreeMap<Bytes, BTreeMap<Bytes, Cell>>,
     /// Whether scans return the stored timestamps, and not their read points.
     pub keeps_timestamps: bool,
+    /// A server may end a scan's reply sooner than the client asks.
+    pub max_reply_len: u64,
     /// Every cell of every mutation that was applied, in order.
     pub applied: Vec<AppliedCell>,
     pub multi_calls: Vec<MultiCall>,
@@ -94,6 +96,7 @@ impl Cluster {
             servers: Default::default(),
             rows: BTreeMap::new(),
             keeps_timestamps: false,
+            max_reply_len: u64::MAX,
             applied: Vec::new(),
             multi_calls: Vec::new(),
             scanners: BTreeMap::new(),

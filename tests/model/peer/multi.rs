@@ -78,10 +78,7 @@ impl State {
             let mut result = pb::RegionActionResult::default();
             match self.admit(call.server, &region.value, &actions) {
                 Ok(()) => {
-                    result.processed = condition
-                        .as_ref()
-                        .or(request.condition.as_ref())
-                        .map(|condition| self.holds(condition));
+                    result.processed = condition.map(|condition| self.holds(&condition));
                     if result.processed != Some(false) {
                         result.result_or_exception = self.run(call, nonce_group, &actions);
                     }

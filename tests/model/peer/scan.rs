@@ -162,7 +162,7 @@ impl State {
     ) {
         let Scanner { scan, cells, unfinished_row, .. } = scanner;
         let wants_references = scan.attribute.iter().any(|pair| pair.name == "hbase.mob.scan.raw");
-        let mut room = scan.max_result_size.unwrap_or(u64::MAX);
+        let mut room = scan.max_result_size.unwrap_or(u64::MAX).min(self.max_reply_len);
         let mut rows_left = request.limit_of_rows.filter(|&rows| rows > 0).unwrap_or(u32::MAX);
         let is_heartbeat = request.client_handles_heartbeats()
             && !cells.is_empty()
