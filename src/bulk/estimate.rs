@@ -86,7 +86,7 @@ impl Estimate {
 }
 
 /// Returns the regions that have keys in one of the sorted ranges.
-fn touched(mut regions: Vec<RegionEntry>, ranges: &[KeyRange]) -> Vec<RegionEntry> {
+pub fn touched(mut regions: Vec<RegionEntry>, ranges: &[KeyRange]) -> Vec<RegionEntry> {
     regions.retain(|entry| {
         let region = entry.region.keys();
         let first =

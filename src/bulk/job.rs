@@ -11,7 +11,7 @@ use crate::change::Error;
 use crate::client::admin::{Permission, Resource, TableSchema};
 use crate::client::{self, Client, Selection, TableName};
 use crate::config::{self, Config, ConnectionSettings, Folders, Target};
-use crate::edit::{BatchJournal, Journal, JournalSize, RowStore};
+use crate::edit::{BatchJournal, Journal, JournalSize, RowStore, TableIdentity};
 use crate::operate::checks::{
     none_if_denied, refuse, refuse_system_table, require_permission, try_read_schema,
 };
@@ -23,7 +23,7 @@ use crate::transfer::pipeline::{self, Checkpoint, OnProgress, Pace, Pipeline};
 /// Tells the user something that must stay in view, such as a row that was left alone.
 pub type OnNote = Arc<dyn Fn(&str) + Send + Sync>;
 
-#[derive(Debug, Clone, Copy, clap::Args)]
+#[derive(Debug, Clone, Copy, Default, clap::Args)]
 pub struct JobFlags {
     /// Go on from where the same command was stopped
     #[arg(long)]
@@ -55,7 +55,7 @@ pub struct JobContext {
 
 impl ClusterTable {
     /// Returns the table `name` on the cluster that `--to` names, or else on this one. The other
-    /// cluster is reached with its own settings alone, and is read-only.
+    /// cluster is reached with its own settings alone, and is read-only until it is unlocked.
     pub async fn other(
         &self,
         name: TableName,
@@ -131,10 +131,22 @@ impl ClusterTable {
         Ok(())
     }
 
-    /// Returns the warning that copies of this table's cells lose their tags, if it may have any.
-    pub async fn tag_warning(&self) -> Option<String> {
+    /// Returns the warning that copies of this table's cells lose their tags. No client can see
+    /// whether they have any.
+    pub async fn tag_warning(&self) -> String {
         let tables = self.client.list_tables().await.unwrap_or_default();
-        crate::edit::tag_warning(&tables).map(|warning| format!("{warning}."))
+        let warning = crate::edit::tag_warning(&tables);
+        format!(
+            "{}.",
+            warning.unwrap_or(
+                "If cells have tags, such as a TTL of their own, their copies lose them"
+            )
+        )
+    }
+
+    /// Returns what the history records of a job that reads this table and writes to another.
+    pub fn record_as_source(&self) -> serde_json::Value {
+        serde_json::json!({ "source": self.name, "source_cluster_id": self.client.cluster_id() })
     }
 }
 
@@ -172,14 +184,44 @@ impl JobContext {
         })
     }
 
+    /// Refuses to go on if what the earlier run has written is no longer there.
+    pub async fn check_resumption(&self, table: &ClusterTable) -> Result<(), Error> {
+        let (state, (client, name)) = (self.checkpoint.state(), table.pair());
+        if let Some([existed_ms, region]) = state.target {
+            let identity = TableIdentity { existed_ms, region: Some((Vec::new(), region)) };
+            if !client.is_same_table(name, &identity).await? {
+                return refuse(format!(
+                    "{name} has been truncated or replaced since the checkpoint: leave out --resume"
+                ));
+            }
+        }
+        match state
+            .journal_entry
+            .filter(|&id| Journal::new(&self.folders.state, "").has_undone_rows(id))
+        {
+            Some(id) => {
+                refuse(format!("the earlier run, entry {id}, has been undone: leave out --resume"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Notes in the checkpoint which table the job is about to write to, and returns that.
+    pub async fn identify_target(&self, table: &ClusterTable) -> client::Result<TableIdentity> {
+        let identity = table.client.identify_table(&table.name, b"").await?;
+        let target = identity.region.as_ref().map(|&(_, region)| [identity.existed_ms, region]);
+        self.checkpoint.update(|state| state.target = target);
+        Ok(identity)
+    }
+
     /// Returns the job's writer. If the checkpoint says so, it journals each row under `summary`.
     pub async fn writer(&self, table: &ClusterTable, summary: &str) -> Result<TableWriter, Error> {
         let ClusterTable { client, name, cluster } = table;
         client.check_access(name)?;
-        let state = self.checkpoint.state();
+        let (identity, state) = (self.identify_target(table).await?, self.checkpoint.state());
         let mut journal = None;
         if state.is_journalled {
-            let table = (client.cluster_id(), name, client.identify_table(name, b"").await?);
+            let table = (client.cluster_id(), name, identity);
             let entries = Journal::new(&self.folders.state, &cluster.name());
             journal = Some(BatchJournal::open(entries, table, summary, state.journal_entry)?);
         }
@@ -187,8 +229,10 @@ impl JobContext {
     }
 
     /// Returns the sentence that gives the job's id in the journal, with a full stop before it.
-    pub fn undo_hint(&self, other_cluster: Option<&Target>) -> String {
-        let cluster = other_cluster.map(|target| format!(" -c {}", quote_word(&target.cluster)));
+    /// `own` is a table on the command's own cluster.
+    pub fn undo_hint(&self, own: &ClusterTable, written: &ClusterTable) -> String {
+        let cluster = (!written.is_on_cluster_of(own))
+            .then(|| format!(" -c {}", quote_word(&written.cluster.cluster)));
         let id = self.checkpoint.state().journal_entry;
         id.map_or(String::new(), |id| {
             format!(". `spyhop{} undo {id}` takes it back", cluster.unwrap_or_default())

@@ -18,7 +18,7 @@ mod writer;
 
 pub use job::OnNote;
 pub(crate) use job::{ClusterTable, JobContext, JobFlags};
-pub(crate) use selection::{RELATIVE_TIME_BASE_MS, identify};
+pub(crate) use selection::identify;
 pub use writer::TableWriter;
 
 pub use crate::query::Query;

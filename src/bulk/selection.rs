@@ -1,25 +1,23 @@
 //! Turns a query into the ranges of keys that a job reads side by side.
 
+use super::JobContext;
 use super::job::invalid;
 use crate::change::Error;
-use crate::client::{Client, KeyRange};
+use crate::client::filter::FilterNode;
+use crate::client::{Client, KeyRange, Scan};
 use crate::lens::escape;
 use crate::lens::units::{format_count, format_thousands};
 use crate::query::{Query, QueryReader, describe_keys, filter_phrases};
 
-/// The time from which `-7d` counts in a query that is parsed only to [`identify`] its job.
-pub const RELATIVE_TIME_BASE_MS: i64 = 4_000_000_000_000;
-
-/// Returns text that is the same for two jobs exactly if they have the same words and select the
-/// same cells.
-pub fn identify(words: &str, query: &Query) -> String {
+/// Returns text that tells one job from another: by its words, the text of its query, and what its
+/// flags select. The text is not parsed, since a time such as `-7d` means another in each run.
+pub fn identify(words: &str, text: &str, query: &Query) -> String {
     let Query { buckets, columns, time_range, versions, limit, is_reversed, is_raw, .. } = query;
     let bounds = query.keys.iter().map(|keys| (escape(keys.start()), keys.end().map(escape)));
-    let conditions = query.local_conditions.iter().map(|condition| &condition.words);
-    let conditions: Vec<_> = query.filter.iter().map(|(text, _)| text).chain(conditions).collect();
+    let filter = query.filter.as_ref().map(|(text, _)| text);
     let time_range = time_range.as_ref().map(|range| (range.start, range.end));
-    let rows = (Vec::from_iter(bounds), buckets, conditions, limit, is_reversed);
-    serde_json::json!([words, rows, columns, time_range, versions, is_raw]).to_string()
+    let rows = (Vec::from_iter(bounds), buckets, filter, limit, is_reversed);
+    serde_json::json!([words, text.trim(), rows, columns, time_range, versions, is_raw]).to_string()
 }
 
 /// Returns the query's ranges as they are stored, in key order.
@@ -29,22 +27,49 @@ pub fn stored_ranges(query: &Query) -> Vec<KeyRange> {
     ranges
 }
 
-/// Like [`stored_ranges`], but a limit is turned into a last key first.
-pub async fn ranges_within_limit(client: &Client, query: &Query) -> Result<Vec<KeyRange>, Error> {
-    if query.depends_on_direction() {
+/// Whether the query leaves out some rows of its ranges. A prefix that has become their bounds does not.
+pub fn has_conditions(query: &Query) -> bool {
+    let is_in_bounds = |node: &&FilterNode| match node {
+        FilterNode::All(_) => true,
+        FilterNode::Prefix(prefix) => {
+            let prefix = KeyRange::prefix(prefix);
+            query.stored_ranges().iter().all(|keys| keys.clone().within(&prefix) == *keys)
+        }
+        _ => false,
+    };
+    !query.local_conditions.is_empty()
+        || query.filter.iter().any(|(_, filter)| !filter.0.nodes().iter().all(is_in_bounds))
+}
+
+/// Returns the ranges that a copy or a diff has to read: what its checkpoint has left, or else the
+/// query's, with a limit turned into a last key.
+pub async fn ranges_to_read(
+    client: &Client,
+    query: &Query,
+    job: &JobContext,
+) -> Result<Vec<KeyRange>, Error> {
+    let drops_values = |node: &&FilterNode| matches!(node, FilterNode::KeyOnly { .. });
+    if let Some(left) = job.checkpoint.state().ranges {
+        return Ok(left);
+    } else if query.filter.iter().any(|(_, filter)| filter.0.nodes().iter().any(drops_values)) {
+        return invalid("KeyOnlyFilter would make every value look empty, so it cannot be used");
+    } else if query.depends_on_direction() {
         return invalid(
             "ranges are read side by side, so a filter that depends on the rows before it, such as WHILE, cannot be used: give --stop or --limit",
         );
     }
     let Some(limit) = query.limit else { return Ok(stored_ranges(query)) };
+    let rate = job.pace.rate;
     let mut reader =
         QueryReader::new(client.clone(), query.clone(), &KeyRange::all(), move |scan| {
-            scan.cache_blocks(false).caching(limit.try_into().unwrap_or(u32::MAX))
+            let scan = scan.cache_blocks(false).caching(limit.try_into().unwrap_or(u32::MAX));
+            rate.into_iter().fold(scan, Scan::rate)
         })
         .with_asked_cells_only();
     let (mut rows, mut last_key) = (0, Vec::new());
     while rows < limit && !reader.is_finished() {
         reader.fetch().await?;
+        (job.on_progress)(format!("{} of the limit found", format_count(rows as usize, "row")));
         while rows < limit
             && let Some(piece) = reader.next_buffered()
         {
@@ -54,7 +79,8 @@ pub async fn ranges_within_limit(client: &Client, query: &Query) -> Result<Vec<K
     }
     let last = query.unsalted_key(&last_key);
     let bound = match query.is_reversed {
-        _ if rows == 0 => return Ok(Vec::new()),
+        _ if limit == 0 => return Ok(Vec::new()),
+        _ if rows < limit => KeyRange::all(),
         true => KeyRange::all().at_least(last),
         false => KeyRange::all().at_most(last),
     };
@@ -65,7 +91,8 @@ pub async fn ranges_within_limit(client: &Client, query: &Query) -> Result<Vec<K
 /// Returns the plan's sentence on which rows are selected.
 pub fn describe_rows(query: &Query) -> String {
     let keys = match query.keys.len() {
-        0 | 1 => describe_keys(query),
+        0 => "no key at all".into(),
+        1 => describe_keys(query),
         _ if query.keys.iter().all(|keys| *keys == KeyRange::only(keys.start())) => {
             format!("{} listed keys", format_thousands(query.keys.len() as u64))
         }

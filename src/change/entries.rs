@@ -20,6 +20,7 @@ use serde::{Deserialize, Serialize};
 const EXTENSIONS: [&str; 3] = ["marks", "jsonl", "part"];
 /// A folder keeps this many times as many parts as entries.
 const PARTS_PER_ENTRY: usize = 10;
+const ABANDONED_AFTER: std::time::Duration = std::time::Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -153,6 +154,23 @@ impl EntryFolder {
             Ok(file.persist(self.file_path(id, "jsonl")).map(drop)?)
         };
         write().map_err(|cause| self.unwritable(cause))
+    }
+
+    /// Removes the temporary files that killed processes have left. One that is being written is new.
+    pub fn remove_abandoned_files(&self) -> Result<(), Error> {
+        let is_abandoned = |file: &fs::DirEntry| {
+            let age = file
+                .metadata()
+                .and_then(|file| file.modified())
+                .ok()
+                .and_then(|time| time.elapsed().ok());
+            file.file_name().as_encoded_bytes().starts_with(b".tmp") && age > Some(ABANDONED_AFTER)
+        };
+        let mut files =
+            fs::read_dir(&self.path).into_iter().flatten().flatten().filter(is_abandoned);
+        files
+            .try_for_each(|file| fs::remove_file(file.path()))
+            .map_err(|cause| self.unwritable(cause))
     }
 
     /// Removes an entry with its marks. Only an erasure does this.

@@ -9,6 +9,7 @@ use super::progress::RegionBar;
 use super::query::{QueryScan, WhereArgs};
 use super::scan::read_scan;
 use super::{CommandResult, Session};
+use crate::bulk::JobFlags;
 use crate::bulk::count::RowCount;
 use crate::bulk::mapreduce::Engine;
 use crate::client::TableName;
@@ -64,17 +65,18 @@ pub async fn run(session: &Session, args: Args) -> CommandResult {
 
 async fn plan_or_hand_over(session: &Session, args: Args) -> CommandResult {
     let Args { table, rows, condition, lens_args, engine, dry_run, .. } = args;
-    let (runner, rate) = (JobRunner::new(session, dry_run, session.pace()), rows.rate);
+    let runner = JobRunner::new(session, dry_run, session.pace().limited(rows.rate, None));
     let table = runner.connect(table).await?;
     let lenses = lens_args.read_table(session, &table.client, &table.name).await?;
     let query =
         QueryScan::new(&table.client, table.name.clone(), (&condition, rows), &lenses).await?.query;
-    let count = RowCount::check(table, query, engine, rate).await?;
+    let job = runner.context("count", &[&table], JobFlags::default())?;
+    let count = RowCount::check(table, query, engine, job).await?;
     if dry_run {
         return runner.print_plan("count", count.plan().await);
     }
-    let counted =
-        count.run_mapreduce(session.take_over_signals(), &runner.progress.callback()).await;
+    session.take_over_signals();
+    let counted = count.run_mapreduce(&runner.progress.callback()).await;
     runner.progress.clear();
     Ok(writeln!(io::stdout(), "{}", counted.map_err(|error| session.end_of_read(error))?)?)
 }

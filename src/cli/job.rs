@@ -11,12 +11,12 @@ use super::lenses::NamedLenses;
 use super::progress::ProgressLine;
 use super::query::WhereArgs;
 use super::{CommandError, CommandResult, Session};
-use crate::bulk::{self, ClusterTable, JobContext, JobFlags, RELATIVE_TIME_BASE_MS};
+use crate::bulk::{self, ClusterTable, JobContext, JobFlags};
 use crate::change::history::RecordedOutcome;
 use crate::change::{
     self, ChangeReport, OperationContext, OperationHistory, OperationSteps, PlanSummary,
 };
-use crate::client::{Access, TableName};
+use crate::client::{Access, KeyRange, TableName};
 use crate::config;
 use crate::lens::{TableLenses, escape_for_terminal};
 use crate::query::Query;
@@ -85,16 +85,19 @@ impl JobArgs {
     ) -> CommandResult<SelectedRows> {
         let (client, table) = tables[0].pair();
         let lenses = self.lens_args.read_table(runner.session, client, table).await?;
-        let select = |now_ms, on_note: fn(&str)| {
-            let (mut query, _) = self.condition.parse(table, &lenses, now_ms, on_note)?;
+        let select = |mut query, on_note: fn(&str)| {
             self.rows.add_to(&mut query, &lenses, on_note)?;
-            CommandResult::Ok(query.for_paging())
+            let mut query = query.for_paging();
+            narrow(&mut query, &lenses).map(|()| query)
         };
-        let mut query = select(RELATIVE_TIME_BASE_MS, |_| {})?;
-        narrow(&mut query, &lenses)?;
-        let job = runner.context(&bulk::identify(words, &query), tables, self.flags)?;
-        let mut query = select(job.checkpoint.state().started_ms, print_note)?;
-        narrow(&mut query, &lenses)?;
+        let by_flags = select(Query::new(table.clone(), KeyRange::all()), |_| {})?;
+        let job = runner.context(
+            &bulk::identify(words, self.condition.text(), &by_flags),
+            tables,
+            self.flags,
+        )?;
+        let (query, _) = self.condition.parse(table, &lenses, job.checkpoint.state().started_ms)?;
+        let query = select(query, print_note)?;
         Ok(SelectedRows { query, lenses, job })
     }
 }

@@ -29,6 +29,10 @@ impl WhereArgs {
         self.text.is_some()
     }
 
+    pub fn text(&self) -> &str {
+        self.text.as_deref().unwrap_or_default()
+    }
+
     pub fn is_blank(&self) -> bool {
         self.text.as_ref().is_some_and(|text| text.trim().is_empty())
     }
@@ -38,9 +42,8 @@ impl WhereArgs {
         table: &TableName,
         table_lenses: &TableLenses,
         now_ms: i64,
-        on_note: fn(&str),
     ) -> CommandResult<(Query, ServerWork)> {
-        let (text, mut lenses) = (self.text.as_deref().unwrap_or_default(), Lenses::default());
+        let (text, mut lenses) = (self.text(), Lenses::default());
         *lenses.for_table_mut(table) = table_lenses.clone();
         let context = ParseContext {
             table: Some(table),
@@ -53,7 +56,7 @@ impl WhereArgs {
             |problem: &dyn std::fmt::Display| CommandError::Usage(format!("--where: {problem}"));
         let Reading { request, warnings, server_work, .. } =
             query::parse(text, &context).map_err(|error| refuse(&error))?;
-        warnings.iter().for_each(|warning| on_note(warning));
+        warnings.iter().for_each(|warning| print_note(warning));
         match request {
             Request::Rows(query) if query.table == *table && !query::is_read_as_command(text) => {
                 Ok((query, server_work))
@@ -79,7 +82,7 @@ impl QueryScan {
         lenses: &TableLenses,
     ) -> CommandResult<Self> {
         let now_ms = jiff::Timestamp::now().as_millisecond();
-        let (mut query, server_work) = condition.parse(&table, lenses, now_ms, print_note)?;
+        let (mut query, server_work) = condition.parse(&table, lenses, now_ms)?;
         warn_of_filter_on_missing_family(
             client,
             &table,

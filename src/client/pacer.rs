@@ -31,8 +31,9 @@ pub(crate) struct Pacer {
 
 struct ServerPace {
     pause: Duration,
-    /// This is `None` while a probe is in flight.
-    next_probe_at: Option<Instant>,
+    /// When the next probe is due, or when the one in flight was sent.
+    probe_at: Instant,
+    is_probing: bool,
     last_call_at: Instant,
     only_call: Arc<tokio::sync::Mutex<()>>,
 }
@@ -68,12 +69,11 @@ impl Pacer {
         let wait = match tokio::join!(general, priority) {
             ((Ok(()), took), overhead) => took.saturating_sub(overhead.unwrap_or_default()),
             ((Err(error), _), _) if error.is_overload() => MAX_PAUSE,
-            // The calls themselves deal with a server that is gone.
-            _ => Duration::ZERO,
+            _ => started.elapsed(),
         };
         if let Some(pace) = self.servers.lock().get_mut(&server) {
             pace.pause = next_pause(pace.pause, wait);
-            pace.next_probe_at = Some(Instant::now() + PROBE_INTERVAL);
+            (pace.probe_at, pace.is_probing) = (Instant::now() + PROBE_INTERVAL, false);
         }
     }
 }
@@ -94,12 +94,16 @@ impl Client {
             let (mut servers, now) = (pacer.servers.lock(), Instant::now());
             let pace = servers.entry(server.clone()).or_insert_with(|| ServerPace {
                 pause: Duration::ZERO,
-                next_probe_at: Some(now + PROBE_INTERVAL),
+                probe_at: now + PROBE_INTERVAL,
+                is_probing: false,
                 last_call_at: now,
                 only_call: Arc::default(),
             });
             pace.last_call_at = now;
-            if pace.next_probe_at.take_if(|at| *at <= now).is_some() {
+            if pace.is_probing && now > pace.probe_at + PROBE_INTERVAL {
+                pace.pause = pace.pause.max(now - pace.probe_at).min(MAX_PAUSE);
+            } else if !pace.is_probing && now >= pace.probe_at {
+                (pace.probe_at, pace.is_probing) = (now, true);
                 tokio::spawn(pacer.clone().probe(self.clone(), server.clone()));
             }
             (Some(pace.pause).filter(|pause| !pause.is_zero())?, pace.only_call.clone())

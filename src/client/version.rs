@@ -58,6 +58,7 @@ impl Feature {
     pub const MERGE_MANY: Self = Self("merging more than two regions", "2.2.1");
     pub const SNAPSHOT_FILE_SIZE: Self = Self("a snapshot's MAX_FILESIZE", "2.4.1");
     pub const REGISTRY_CHOICE: Self = Self("finding a cluster without ZooKeeper", "2.3");
+    pub const HASH_WITHOUT_TIMESTAMPS: Self = Self("HashTable without timestamps", "2.2.5");
     pub const ROUNDS_SIZES_UP: Self = Self("telling a small region from an empty one", "2.5");
 
     /// The feature that is missing from a server that does not know this RPC method.

@@ -58,6 +58,10 @@ impl ColumnEffect {
         Self::from_visible(column, before, change)
     }
 
+    pub fn newest_written(&self) -> Option<Version> {
+        self.written_versions(0).into_iter().next()
+    }
+
     /// Deletes a column that shows `before`.
     pub fn deleting(column: Column, before: Vec<Version>) -> Self {
         let timestamps = before.iter().map(|version| version.timestamp).collect();

@@ -201,6 +201,7 @@ impl App {
         }
         let now = self.timeline.hidden_live_cluster().map_or(self.cluster.now, |live| live.now);
         if self.tasks.handle_reply(&mut reply, now, &mut context!(self)) {
+            self.setup.forget_erased_queries();
             self.throttles.read_soon();
         }
         self.throttles.handle_reply(&mut reply);
@@ -365,12 +366,16 @@ impl App {
             Command::Zoom => self.set_focus(Focus { is_zoomed: true, ..self.focus }),
             Command::Seek(target) => self.timeline.seek(target, &mut context!(self)),
             Command::CancelTasks => match self.tasks.cancel() {
+                true if self.tasks.is_writing() => {
+                    self.cx().show_info("Stopping after the rows under way")
+                }
                 true => self.cx().show_info("Cancelled"),
                 false => self.cx().show_error("No job on rows is under way"),
             },
             Command::Unlock => self.unlock(),
             Command::Lock => {
                 self.unlock_job.cancel();
+                self.tasks.stop_writing_jobs();
                 self.access = Access::ReadOnly;
                 self.cx().effect(Effect::Lock);
                 self.cx().notify(Notification::Locked);

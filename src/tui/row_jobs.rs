@@ -24,7 +24,7 @@ use crate::bulk::mapreduce::Engine;
 use crate::bulk::undo::EntryUndo;
 use crate::bulk::{self, ClusterTable, JobContext, JobFlags, OnNote};
 use crate::change::{ChangeReport, Error, OperationPlan, PlanContext};
-use crate::client::{Client, TableName};
+use crate::client::{Client, KeyRange, TableName};
 use crate::config::{Config, Target};
 use crate::lens::TableLenses;
 use crate::lens::sql::CatalogEntry;
@@ -94,17 +94,18 @@ pub struct JobHandle {
 }
 
 /// What a job needs from the app, apart from the client.
-struct Origin {
+struct JobRequest {
     config: Config,
     cluster: Target,
     query: Query,
+    query_text: String,
     lenses: TableLenses,
     handle: JobHandle,
 }
 
 /// A job's first table and its pace, once the client is there.
-struct Start {
-    origin: Origin,
+struct ConnectedJob {
+    request: JobRequest,
     table: ClusterTable,
     pace: Pace,
     on_progress: ProgressCallback,
@@ -141,13 +142,16 @@ pub fn undo_entry(id: u64, cx: &mut Context) {
 }
 
 impl RowJob {
-    pub fn start(self, query: Query, cx: &mut Context) {
+    pub fn start(self, query: Query, query_text: String, cx: &mut Context) {
         let Some(cluster) = cx.setup.target.clone() else { return };
         let (config, lenses) =
             (cx.setup.config.clone(), cx.lenses().for_table(&query.table).clone());
         let (name, handle) = (query.table.clone(), JobHandle::default());
         handle.result.lock().table = Some(name.clone());
-        let origin = Origin { config, cluster, query, lenses, handle: handle.clone() };
+        handle.result.lock().is_erasure =
+            matches!(&self, Self::DeleteRows { flags, .. } if flags.erase);
+        let request =
+            JobRequest { config, cluster, query, query_text, lenses, handle: handle.clone() };
         let title = match &self {
             Self::Diff { table, flags, .. } if !flags.repair => {
                 format!("Comparing {name} with {table}")
@@ -155,15 +159,15 @@ impl RowJob {
             Self::Count { .. } => format!("Counting {name}"),
             _ => {
                 return PlanConfirmation::open_job(handle, cx, async |context, on_progress| {
-                    let start =
-                        origin.start(context.client.clone(), self.rate(), on_progress).await?;
-                    self.plan(start, &context).await
+                    let connected =
+                        request.connect(context.client.clone(), self.rate(), on_progress).await?;
+                    self.plan(connected, &context).await
                 });
             }
         };
         cx.start_task(Task::reading_job(title, handle, async |client, on_progress| {
-            let start = origin.start(client, self.rate(), on_progress).await?;
-            self.read(start).await
+            let connected = request.connect(client, self.rate(), on_progress).await?;
+            self.read(connected).await
         }));
     }
 
@@ -177,25 +181,30 @@ impl RowJob {
         }
     }
 
-    async fn plan(self, start: Start, context: &PlanContext) -> Result<OperationPlan, Error> {
-        let (table, Origin { query, lenses, .. }) = (start.table.clone(), &start.origin);
+    async fn plan(
+        self,
+        connected: ConnectedJob,
+        context: &PlanContext,
+    ) -> Result<OperationPlan, Error> {
+        let (table, JobRequest { query, lenses, .. }) =
+            (connected.table.clone(), &connected.request);
         let (query, lenses) = (query.clone(), lenses.clone());
         match self {
             Self::Copy { table: name, flags, common } => {
-                let target = start.connect_other(name, flags.to.as_deref(), true).await?;
-                let job = start.context_of_query("copy", &[&table, &target], common.job)?;
+                let target = connected.connect_other(name, flags.to.as_deref(), true).await?;
+                let job = connected.context_of_query("copy", &[&table, &target], common.job)?;
                 let args = CopyArgs { source: table, target, query, engine: flags.engine, job };
                 OperationPlan::new::<TableCopy>(args, context).await
             }
             Self::Diff { table: name, flags, common } => {
                 OperationPlan::new::<TableRepair>(
-                    start.diff_args(name, flags, common.job).await?,
+                    connected.diff_args(name, flags, common.job).await?,
                     context,
                 )
                 .await
             }
             Self::DeleteRows { flags, common } => {
-                let job = start.context_of_query(&flags.identify(), &[&table], common.job)?;
+                let job = connected.context_of_query(&flags.identify(), &[&table], common.job)?;
                 OperationPlan::new::<RowsDelete>(
                     DeleteArgs { table, query, lenses, flags, job },
                     context,
@@ -203,7 +212,7 @@ impl RowJob {
                 .await
             }
             Self::Import { file, flags, .. } => {
-                let job = start.context(
+                let job = connected.context(
                     &import::identify(&file),
                     &[&table],
                     JobFlags { resume: flags.resume, force: true },
@@ -219,20 +228,24 @@ impl RowJob {
         }
     }
 
-    async fn read(self, start: Start) -> Result<ChangeReport, Error> {
+    async fn read(self, connected: ConnectedJob) -> Result<ChangeReport, Error> {
         let (message, warnings, is_verified) = match self {
             Self::Diff { table, flags, common } => {
                 let diff =
-                    TableDiff::check(start.diff_args(table, flags, common.job).await?).await?;
-                let result = diff.run(&start.on_progress).await?;
+                    TableDiff::check(connected.diff_args(table, flags, common.job).await?).await?;
+                let result = diff.run(&connected.on_progress).await?;
                 (result.message, diff.notices(), result.is_same)
             }
             _ => {
-                let count =
-                    RowCount::check(start.table, start.origin.query, Engine::Mapreduce, None)
-                        .await?;
-                let rows =
-                    count.run_mapreduce(&start.origin.handle.stop, &start.on_progress).await?;
+                let job = connected.context("count", &[&connected.table], JobFlags::default())?;
+                let count = RowCount::check(
+                    connected.table,
+                    connected.request.query,
+                    Engine::Mapreduce,
+                    job,
+                )
+                .await?;
+                let rows = count.run_mapreduce(&connected.on_progress).await?;
                 (
                     format!("RowCounter counted {}", format_count(rows as usize, "row")),
                     Vec::new(),
@@ -244,13 +257,13 @@ impl RowJob {
     }
 }
 
-impl Origin {
-    async fn start(
+impl JobRequest {
+    async fn connect(
         mut self,
         client: Client,
         rate: Option<u32>,
         on_progress: ProgressCallback,
-    ) -> Result<Start, Error> {
+    ) -> Result<ConnectedJob, Error> {
         // The job may have been asked for before the first page brought the schema.
         if self.lenses.catalog == CatalogEntry::NotRead {
             self.lenses.catalog = phoenix::describe(&client, &self.query.table).await?;
@@ -262,11 +275,11 @@ impl Origin {
         let table =
             ClusterTable { client, name: self.query.table.clone(), cluster: self.cluster.clone() }
                 .paced(&pace);
-        Ok(Start { origin: self, table, pace, on_progress })
+        Ok(ConnectedJob { request: self, table, pace, on_progress })
     }
 }
 
-impl Start {
+impl ConnectedJob {
     /// Another cluster has a client of its own, which is unlocked here. The plan still runs only
     /// while the TUI is unlocked too.
     async fn connect_other(
@@ -275,7 +288,7 @@ impl Start {
         to: Option<&str>,
         writes: bool,
     ) -> Result<ClusterTable, Error> {
-        let config = &self.origin.config;
+        let config = &self.request.config;
         let connect = async {
             let other = self.table.other(name, to, config).await?;
             if writes && to.is_some() {
@@ -292,8 +305,8 @@ impl Start {
         tables: &[&ClusterTable],
         flags: JobFlags,
     ) -> Result<JobContext, Error> {
-        let (Origin { config, handle, .. }, tables) =
-            (&self.origin, Vec::from_iter(tables.iter().map(|table| table.pair())));
+        let (JobRequest { config, handle, .. }, tables) =
+            (&self.request, Vec::from_iter(tables.iter().map(|table| table.pair())));
         Ok(JobContext {
             folders: config.folders.clone(),
             checkpoint: Checkpoint::open(&config.folders.state, words, &tables, flags.resume)?,
@@ -311,7 +324,8 @@ impl Start {
         tables: &[&ClusterTable],
         flags: JobFlags,
     ) -> Result<JobContext, Error> {
-        self.context(&bulk::identify(words, &self.origin.query), tables, flags)
+        let no_flags = Query::new(self.table.name.clone(), KeyRange::all());
+        self.context(&bulk::identify(words, &self.request.query_text, &no_flags), tables, flags)
     }
 
     async fn diff_args(
@@ -326,12 +340,12 @@ impl Start {
         );
         let (job, result) = (
             self.context_of_query(&flags.identify(), &[&a, &b], job)?,
-            self.origin.handle.result.clone(),
+            self.request.handle.result.clone(),
         );
         let on_differences = Arc::new(move |differences: &[_]| {
             result.lock().add_differences(differences);
             Ok(())
         });
-        Ok(DiffArgs { a, b, query: self.origin.query.clone(), flags, job, on_differences })
+        Ok(DiffArgs { a, b, query: self.request.query.clone(), flags, job, on_differences })
     }
 }

@@ -116,6 +116,12 @@ impl Setup {
         self
     }
 
+    pub(super) fn forget_erased_queries(&mut self) {
+        if self.last_job.as_ref().is_some_and(|job| job.lock().is_erasure) {
+            self.query_history = QueryHistory::load(&self.config.folders).unwrap_or_default();
+        }
+    }
+
     pub(super) fn journal(&self) -> Journal {
         Journal::new(&self.config.folders.state, &self.cluster_name)
     }

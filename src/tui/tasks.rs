@@ -204,6 +204,12 @@ impl Tasks {
         self.running.iter().any(|(info, _)| info.changes_cluster && info.job.is_none())
     }
 
+    /// A job may write to another cluster, whose client the lock does not reach.
+    pub fn stop_writing_jobs(&self) {
+        let writing = self.running.iter().filter(|(info, _)| info.changes_cluster);
+        writing.filter_map(|(info, _)| info.job.as_ref()).for_each(|job| job.stop.cancel());
+    }
+
     /// Cancels every job on rows, and returns whether there was one.
     pub fn cancel(&mut self) -> bool {
         let jobs = self.running.iter().filter_map(|(info, _)| info.job.as_ref());

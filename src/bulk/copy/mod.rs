@@ -11,19 +11,20 @@ use target::CopyTarget;
 use super::estimate::{AssumedSpeed, Estimate};
 use super::job::describe_undo;
 use super::mapreduce::{self, Engine, MapReduceJob};
-use super::selection::{describe_cells, describe_rows, ranges_within_limit};
+use super::selection::{describe_cells, describe_rows, ranges_to_read};
 use super::{ClusterTable, JobContext};
 use crate::change::{
     ChangeReport, Error, OperationContext, OperationSteps, PlanSummary, Verification,
 };
-use crate::client::{Client, KeyRange};
+use crate::client::{Client, KeyRange, Row};
 use crate::lens::units::{format_count, format_thousands};
-use crate::operate::checks::{none_if_denied, refuse};
+use crate::operate::checks::refuse;
 use crate::query::Query;
-use crate::transfer::pipeline::{self, Counter, RangeReader, Tally};
+use crate::transfer::pipeline::{self, Counter, Tally};
 
 /// After a MapReduce job, a sample is read back from this many ranges.
 const RANGES_SAMPLED: usize = 20;
+const ROWS_PER_SAMPLED_RANGE: u64 = 10;
 
 #[derive(Debug, Clone, clap::Args)]
 pub(crate) struct CopyFlags {
@@ -66,47 +67,38 @@ impl OperationSteps for TableCopy {
         let mapreduce = match engine {
             Engine::Spyhop => None,
             Engine::Mapreduce => {
-                mapreduce::refuse_own_flags(job.flags.resume, job.pace.rate)?;
+                mapreduce::refuse_own_flags(job)?;
                 Some(MapReduceJob::copy(source, target, query).await?)
             }
         };
         source.check_selection(query).await?;
-        let ranges = ranges_within_limit(&source.client, query).await?;
+        let ranges = ranges_to_read(&source.client, query, job).await?;
         let checked = CopyTarget::check(&args).await?;
-        let left = job.checkpoint.state().ranges;
-        let left = left.as_ref().unwrap_or(&ranges);
+        job.check_resumption(target).await?;
         let estimate =
-            Estimate::of_ranges(source, left, AssumedSpeed::Writing, job.pace.rate).await;
+            Estimate::of_ranges(source, &ranges, AssumedSpeed::Writing, job.pace.rate).await;
 
         let mut facts = Vec::from_iter(job.describe_resumption());
         facts.extend(describe_cells(query));
         facts.push(describe_versions(query));
         facts.extend(estimate.facts(mapreduce.as_ref()));
         facts.extend(checked.facts.clone());
-        facts.extend(source.tag_warning().await);
+        facts.push(source.tag_warning().await);
         if query.sql_table.as_ref().is_some_and(|table| table.has_local_index) {
             facts.push("The rows of its local Phoenix index are left out.".into());
         }
-        if !job.checkpoint.is_resumed() {
-            let may_journal = checked.has_rows && !query.is_raw && mapreduce.is_none();
-            let is_journalled = may_journal && fits_journal(&args, &ranges).await?;
+        let mut undo = describe_undo(job.checkpoint.state().is_journalled);
+        if checked.has_rows && !job.checkpoint.is_resumed() {
+            let obstacle = find_undo_obstacle(&args, &ranges).await?;
             job.checkpoint.update(|state| {
-                (state.endangers_rows, state.is_journalled) = (checked.has_rows, is_journalled)
+                (state.endangers_rows, state.is_journalled) = (true, obstacle.is_none())
             });
+            undo = obstacle.unwrap_or(describe_undo(true));
         }
-        let state = job.checkpoint.state();
-        if state.endangers_rows {
-            facts.push(format!(
-                "{} has rows. Where both tables have a column, the version with the later timestamp shows.",
-                target.name
-            ));
-            facts.push(match mapreduce {
-                Some(_) => "It cannot be undone, since the job keeps no journal.".into(),
-                None if query.is_raw => {
-                    "It cannot be undone, since delete markers cannot be taken back.".into()
-                }
-                None => describe_undo(state.is_journalled),
-            });
+        if job.checkpoint.state().endangers_rows {
+            let rule =
+                "Where both tables have a column, the version with the later timestamp shows.";
+            facts.extend([format!("{} has rows. {rule}", target.name), undo]);
         }
         Ok(Self { args, ranges, target: checked, mapreduce, facts, result: Default::default() })
     }
@@ -114,7 +106,9 @@ impl OperationSteps for TableCopy {
     async fn recheck(&mut self, args: CopyArgs, _: &Client) -> Result<(), Error> {
         let was_empty = self.target.creation.is_none() && !self.target.has_rows;
         match was_empty && target::has_rows(&args.target).await? {
-            true => refuse(format!("{} has got rows since the plan was made", args.target.name)),
+            true => {
+                refuse(format!("{} is no longer empty, as it was in the plan", args.target.name))
+            }
             false => Ok(()),
         }
     }
@@ -136,8 +130,7 @@ impl OperationSteps for TableCopy {
     }
 
     fn record(&self) -> serde_json::Value {
-        let source = &self.args.source;
-        serde_json::json!({ "source": source.name, "source_cluster_id": source.client.cluster_id() })
+        self.args.source.record_as_source()
     }
 
     async fn act(&mut self, context: &OperationContext) -> Result<(), Error> {
@@ -162,7 +155,8 @@ impl OperationSteps for TableCopy {
     }
 
     async fn verify(&mut self, _: &OperationContext) -> Result<Verification, Error> {
-        let ((tally, copied), undo) = (&self.result, undo_hint(&self.args));
+        let ((tally, copied), undo) =
+            (&self.result, self.args.job.undo_hint(&self.args.source, &self.args.target));
         let sample = format_count(tally[Counter::Sampled] as usize, "cell");
         if let hidden @ 1.. = tally[Counter::Hidden] {
             return Err(Error::Incomplete(format!(
@@ -180,6 +174,9 @@ impl OperationSteps for TableCopy {
         let (message, is_verified) = match (tally[Counter::Sampled], tally[Counter::Rows]) {
             (0, 0) if self.mapreduce.is_none() => {
                 ("No row is selected, so nothing was copied".into(), true)
+            }
+            (0, _) if self.args.job.checkpoint.state().is_journalled => {
+                (format!("{copied}, which had them all already"), true)
             }
             (0, _) => (format!("{copied}: accepted, not verified{undo}"), false),
             _ => (format!("{copied}, and read {sample} back{undo}"), true),
@@ -199,19 +196,32 @@ fn describe_versions(query: &Query) -> String {
     format!("It copies {versions} of each column with its timestamp{markers}.")
 }
 
-fn undo_hint(CopyArgs { source, target, job, .. }: &CopyArgs) -> String {
-    job.undo_hint((!target.is_on_cluster_of(source)).then_some(&target.cluster))
-}
-
-async fn fits_journal(args: &CopyArgs, ranges: &[KeyRange]) -> Result<bool, Error> {
-    let CopyArgs { source, target, query, job, .. } = args;
-    let size = Default::default();
-    let end = MeasureChanges { source: &source.client, query, target: target.pair(), size };
-    let pipeline = job.survey("looked at", &job.on_progress);
-    match pipeline.run(source.pair(), ranges.to_vec(), &end).await {
-        _ if !end.size.lock().fits() => Ok(false),
-        Err(pipeline::Error::Client(error)) => Ok(none_if_denied::<()>(Err(error))?.is_some()),
-        outcome => Ok(outcome.map(|_| true)?),
+/// Returns the plan's sentence on why a copy into rows cannot be undone, unless it can.
+async fn find_undo_obstacle(args: &CopyArgs, ranges: &[KeyRange]) -> Result<Option<String>, Error> {
+    let CopyArgs { source, target, query, engine, job } = args;
+    let because = |reason: &str| Ok(Some(format!("It cannot be undone, since {reason}.")));
+    if *engine == Engine::Mapreduce {
+        return because("the job keeps no journal");
+    } else if query.is_raw {
+        return because("delete markers cannot be taken back");
+    }
+    let end = MeasureChanges {
+        source: &source.client,
+        query,
+        target: target.pair(),
+        measured: Default::default(),
+    };
+    let outcome =
+        job.survey("looked at", &job.on_progress).run(source.pair(), ranges.to_vec(), &end).await;
+    match (outcome, end.measured.into_inner()) {
+        (_, measured) if !measured.changes.fits() => Ok(Some(describe_undo(false))),
+        (_, measured) if measured.has_read_enough() => {
+            because("it is too large to find out beforehand whether the journal can hold it")
+        }
+        (Err(pipeline::Error::Client(error)), _) if error.is_access_denied() => {
+            because("you may not read what it replaces")
+        }
+        (outcome, _) => Ok(outcome.map(|_| None)?),
     }
 }
 
@@ -228,7 +238,7 @@ async fn run(
     let [rows, cells] = [(Counter::Rows, "row"), (Counter::Cells, "cell")]
         .map(|(counter, noun)| format_count(tally[counter] as usize, noun));
     if let Err(error) = outcome {
-        let so_far = format!("it has copied {rows} or more{}", undo_hint(args));
+        let so_far = format!("it has copied {rows} or more{}", job.undo_hint(source, target));
         return Err(job.unfinished(&error, &so_far, writer.has_written()));
     }
     job.checkpoint.remove();
@@ -242,14 +252,12 @@ async fn run_mapreduce(
     context: &OperationContext,
 ) -> Result<(Tally, String), Error> {
     let CopyArgs { source, target, query, job, .. } = args;
-    // The sample is taken first, since a row that is written later may not be in the copy.
-    let (survey, mut sample) = (job.survey("", &context.progress), Vec::new());
     let ranges = pipeline::split_at_regions(&source.client, &source.name, ranges.to_vec()).await?;
-    for keys in ranges.iter().step_by(ranges.len().div_ceil(RANGES_SAMPLED).max(1)) {
-        let batch = RangeReader::new(&survey, &source.client, query, keys.clone()).next().await?;
-        sample.extend(batch.map(|batch| batch.rows));
-    }
-    let counters = mapreduce.run(&job.stop, &context.progress).await;
+    let sampled = Vec::from_iter(
+        ranges.iter().step_by(ranges.len().div_ceil(RANGES_SAMPLED).max(1)).cloned(),
+    );
+    let before = first_rows(args, &sampled).await?;
+    let counters = mapreduce.run(job, &context.progress).await;
     let counters = counters.map_err(|error| match error.has_started() {
         true => Error::Incomplete(format!("{error}. It may have copied some rows")),
         false => Error::NotDone(error.to_string()),
@@ -257,10 +265,31 @@ async fn run_mapreduce(
     let rows =
         counters.rows_read().map_or("the rows".into(), |rows| format_count(rows as usize, "row"));
     let copied = format!("CopyTable copied {rows} to {}", target.label_beside(source));
-    let mut tally = Tally::default();
-    for rows in sample {
-        let checked = sample::check_sample(target.pair(), &rows, query.is_raw).await;
-        tally += checked.map_err(|error| Error::from(error).after_progress(&copied))?;
-    }
+    // Only a row that the source had before the job and still has must be in the copy.
+    let check = async {
+        let mut tally = Tally::default();
+        for (mut rows, after) in before.into_iter().zip(first_rows(args, &sampled).await?) {
+            rows.retain(|row| after.contains(row));
+            tally += sample::check_sample(target.pair(), &rows, query.is_raw).await?;
+        }
+        Ok(tally)
+    };
+    let tally = check.await.map_err(|error: Error| error.after_progress(&copied))?;
     Ok((tally, copied))
+}
+
+/// Returns the first rows of each of the source's ranges.
+async fn first_rows(args: &CopyArgs, ranges: &[KeyRange]) -> Result<Vec<Vec<Row>>, Error> {
+    let mut all = Vec::new();
+    for keys in ranges {
+        let scan = args
+            .query
+            .scan(keys.clone())
+            .reversed(false)
+            .limit(ROWS_PER_SAMPLED_RANGE)
+            .read_ahead(false);
+        let reply = args.source.client.scan(&args.source.name, scan).next_reply().await?;
+        all.push(reply.map(|reply| reply.rows).unwrap_or_default());
+    }
+    Ok(all)
 }

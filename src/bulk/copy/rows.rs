@@ -3,14 +3,17 @@
 
 use parking_lot::Mutex;
 
-use super::sample::check_sample;
+use super::sample::{check_sample, judge};
 use crate::bulk::TableWriter;
 use crate::bulk::columns::{columns_of, read_columns};
 use crate::bulk::writer::all_versions;
 use crate::client::{self, Client, Mutation, Row, TableName};
 use crate::edit::{ColumnEffect, JournalSize};
 use crate::query::Query;
-use crate::transfer::pipeline::{Counter, End, Error, Part};
+use crate::transfer::pipeline::{Batch, Counter, Error, RangeJob, RangeTask, Tally};
+
+/// A plan reads at most this many cells, even if few of them would change.
+const MAX_CELLS_MEASURED: usize = 1_000_000;
 
 pub struct CopyRows<'a> {
     pub source: &'a Client,
@@ -18,26 +21,43 @@ pub struct CopyRows<'a> {
     pub target: &'a TableWriter,
 }
 
-impl End for CopyRows<'_> {
-    async fn process(&self, part: &mut Part<'_>) -> Result<(), Error> {
-        let mut reader = part.read(self.source, self.query);
+impl RangeJob for CopyRows<'_> {
+    async fn process(&self, task: &mut RangeTask<'_>) -> Result<(), Error> {
+        let mut reader = task.read(self.source, self.query);
         while let Some(batch) = reader.next().await? {
-            if self.target.is_journalled() {
-                let changes = plan_changes(self.target.pair(), &batch.rows).await?;
-                self.target.change_columns(changes).await?;
-            } else {
-                let mut mutations = Vec::with_capacity(batch.rows.len());
-                mutations.extend(batch.rows.iter().flat_map(Mutation::copies_of));
-                self.target.send(&mutations).await?;
-            }
-            let new_rows = &batch.rows[batch.rows.len() - batch.new_rows as usize..];
-            part.tally += check_sample(self.target.pair(), new_rows, self.query.is_raw).await?;
-            part.tally[Counter::Cells] +=
+            task.tally += match self.target.is_journalled() {
+                true => self.write_journalled(&batch.rows).await?,
+                false => self.write(&batch).await?,
+            };
+            task.tally[Counter::Cells] +=
                 batch.rows.iter().map(Row::cell_count).sum::<usize>() as u64;
-            part.count_rows(batch.new_rows);
-            batch.next_key.inspect(|key| part.advance(key));
+            task.count_rows(batch.new_rows);
+            batch.next_key.inspect(|key| task.advance(key));
         }
         Ok(())
+    }
+}
+
+impl CopyRows<'_> {
+    async fn write(&self, batch: &Batch) -> Result<Tally, Error> {
+        let mut mutations = Vec::with_capacity(batch.rows.len());
+        mutations.extend(batch.rows.iter().flat_map(Mutation::copies_of));
+        self.target.send(&mutations).await?;
+        let new_rows = &batch.rows[batch.rows.len() - batch.new_rows as usize..];
+        Ok(check_sample(self.target.pair(), new_rows, self.query.is_raw).await?)
+    }
+
+    /// The journal needs every changed column read back, so all of them are checked.
+    async fn write_journalled(&self, rows: &[Row]) -> Result<Tally, Error> {
+        let (changes, mut tally) =
+            (plan_changes(self.target.pair(), rows).await?, Tally::default());
+        let newest = Vec::from_iter(changes.iter().map(|(_, effect)| effect.newest_written()));
+        for (copied, shown) in
+            newest.iter().flatten().zip(self.target.change_columns(changes).await?)
+        {
+            tally += judge(copied, shown.first());
+        }
+        Ok(tally)
     }
 }
 
@@ -65,21 +85,34 @@ pub struct MeasureChanges<'a> {
     pub source: &'a Client,
     pub query: &'a Query,
     pub target: (&'a Client, &'a TableName),
-    pub size: Mutex<JournalSize>,
+    pub measured: Mutex<Measured>,
 }
 
-impl End for MeasureChanges<'_> {
-    async fn process(&self, part: &mut Part<'_>) -> Result<(), Error> {
-        let mut reader = part.read(self.source, self.query);
+#[derive(Default)]
+pub struct Measured {
+    pub changes: JournalSize,
+    cells_read: usize,
+}
+
+impl Measured {
+    pub fn has_read_enough(&self) -> bool {
+        self.cells_read > MAX_CELLS_MEASURED
+    }
+}
+
+impl RangeJob for MeasureChanges<'_> {
+    async fn process(&self, task: &mut RangeTask<'_>) -> Result<(), Error> {
+        let mut reader = task.read(self.source, self.query);
         while let Some(batch) = reader.next().await? {
             let changes =
-                part.pipeline.unless_stopped(plan_changes(self.target, &batch.rows)).await??;
-            let mut size = self.size.lock();
-            changes.iter().for_each(|(_, effect)| size.add(effect));
-            if !size.fits() {
-                part.pipeline.stop();
+                task.pipeline.unless_stopped(plan_changes(self.target, &batch.rows)).await??;
+            let mut measured = self.measured.lock();
+            changes.iter().for_each(|(_, effect)| measured.changes.add(effect));
+            measured.cells_read += batch.rows.iter().map(Row::cell_count).sum::<usize>();
+            if !measured.changes.fits() || measured.has_read_enough() {
+                task.pipeline.stop();
             }
-            part.count_rows(batch.new_rows);
+            task.count_rows(batch.new_rows);
         }
         Ok(())
     }

@@ -8,6 +8,7 @@ use crate::client::filter::FilterNode;
 use crate::client::{
     Cell, CellKind, Client, Filter, KeyRange, Result, Row, Scan, Selection, TableName,
 };
+use crate::edit::Version;
 use crate::transfer::pipeline::{Counter, Tally};
 
 const ROWS_PER_BATCH: usize = 10;
@@ -45,15 +46,23 @@ async fn check_shown(target: (&Client, &TableName), cells: &[Cell<'_>]) -> Resul
     let places = Vec::from_iter(cells.iter().map(RowColumn::of));
     let shown = read_columns(target, &Vec::from_iter(&places), &Selection::new()).await?;
     let mut tally = Tally::default();
-    for (cell, shown) in cells.iter().zip(shown) {
-        tally[Counter::Sampled] += 1;
-        match shown.first() {
-            Some(newest) if *newest == version_of(cell) => {}
-            Some(newest) if newest.timestamp > cell.timestamp => tally[Counter::Superseded] += 1,
-            _ => tally[Counter::Hidden] += 1,
-        }
-    }
+    cells
+        .iter()
+        .zip(shown)
+        .for_each(|(cell, shown)| tally += judge(&version_of(cell), shown.first()));
     Ok(tally)
+}
+
+/// Counts one column that was read back, by the newest version that was copied and that is shown.
+pub fn judge(copied: &Version, shown: Option<&Version>) -> Tally {
+    let mut tally = Tally::default();
+    tally[Counter::Sampled] = 1;
+    match shown {
+        Some(newest) if newest == copied => {}
+        Some(newest) if newest.timestamp > copied.timestamp => tally[Counter::Superseded] = 1,
+        _ => tally[Counter::Hidden] = 1,
+    }
+    tally
 }
 
 async fn check_stored((client, table): (&Client, &TableName), cells: &[Cell<'_>]) -> Result<Tally> {

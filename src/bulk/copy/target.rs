@@ -88,11 +88,11 @@ fn compare_families(
                 "The target's family {name} keeps {kept} of the source's {copied} versions."
             ));
         }
-        let [own, shorter] =
+        let [source_ttl, target_ttl] =
             [family, other].map(|family| family.numeric_setting("TTL").unwrap_or(i64::MAX));
-        if shorter < own {
+        if target_ttl < source_ttl {
             facts.push(format!(
-                "The target's family {name} drops cells that are over {shorter} seconds old."
+                "The target's family {name} drops cells that are over {target_ttl} seconds old."
             ));
         }
         if other.numeric_setting("REPLICATION_SCOPE") > Some(0) {

@@ -5,10 +5,12 @@ use std::collections::BTreeSet;
 use futures_util::{StreamExt, stream};
 
 use super::list::{ListedRow, RowList};
-use super::rules::has_conditions;
 use super::survey::{Survey, without_conditions};
+use crate::bulk::estimate::touched;
+use crate::bulk::selection::{has_conditions, stored_ranges};
 use crate::bulk::{ClusterTable, JobContext};
 use crate::change;
+use crate::client::admin::RegionEntry;
 use crate::client::{Client, KeyRange, Region};
 use crate::lens::units::format_count;
 use crate::operate::operations::compact::wait_for_compactions;
@@ -35,18 +37,31 @@ pub struct Compaction<'a> {
 }
 
 /// Returns the regions that hold the listed rows for which `is_wanted` holds.
-pub async fn regions_of(
+async fn regions_of(
     table: &ClusterTable,
     list: &mut RowList,
     is_wanted: fn(&ListedRow) -> bool,
-) -> Result<Vec<Region>, Error> {
+) -> Result<Vec<RegionEntry>, Error> {
     let (regions, mut indexes) = (table.client.regions(&table.name).await?, BTreeSet::new());
     for row in list.rows()? {
         let row = row?;
         let after = regions.partition_point(|entry| entry.region.keys().start() <= &row.key[..]);
         indexes.extend(after.checked_sub(1).filter(|_| is_wanted(&row)));
     }
-    Ok(indexes.into_iter().map(|index| regions[index].region.clone()).collect())
+    Ok(indexes.into_iter().map(|index| regions[index].clone()).collect())
+}
+
+/// Returns the regions whose files may hold the rows. A raw scan misses a cell whose own TTL is
+/// over, so without a condition those are all the regions of the selection.
+pub async fn regions_to_compact(
+    table: &ClusterTable,
+    query: &Query,
+    list: &mut RowList,
+) -> Result<Vec<RegionEntry>, Error> {
+    match has_conditions(query) {
+        true => regions_of(table, list, |_| true).await,
+        false => Ok(touched(table.client.regions(&table.name).await?, &stored_ranges(query))),
+    }
 }
 
 async fn flush_and_compact(client: Client, region: Region) -> Result<(), change::Error> {
@@ -59,7 +74,7 @@ async fn flush_and_compact(client: Client, region: Region) -> Result<(), change:
 
 impl Compaction<'_> {
     pub async fn run(&self, list: &mut RowList) -> Result<Remains, Error> {
-        let (mut regions, mut round) = (regions_of(self.table, list, |_| true).await?, 1);
+        let (mut regions, mut round) = (regions_to_compact(self.table, self.query, list).await?, 1);
         loop {
             let failure = self
                 .job
@@ -69,7 +84,7 @@ impl Compaction<'_> {
                 .ok_or(Error::Interrupted)?;
             let mut survey = self.find_remains(list).await?;
             // No compaction removes a row that reads still show.
-            regions = regions_of(self.table, &mut survey.list, |row| row.digest == 0).await?;
+            regions = regions_of(self.table, &mut survey.list, ListedRow::is_absent).await?;
             if regions.is_empty() || round == MAX_ROUNDS {
                 return Ok(Remains { survey, failure });
             }
@@ -78,10 +93,12 @@ impl Compaction<'_> {
     }
 
     /// Returns the last failure. The raw scan decides whether it mattered.
-    async fn compact(&self, regions: Vec<Region>) -> Option<change::Error> {
+    async fn compact(&self, regions: Vec<RegionEntry>) -> Option<change::Error> {
         let (all, mut failure) = (format_count(regions.len(), "region"), None);
         let work = Vec::from_iter(
-            regions.into_iter().map(|region| flush_and_compact(self.table.client.clone(), region)),
+            regions
+                .into_iter()
+                .map(|entry| flush_and_compact(self.table.client.clone(), entry.region)),
         );
         let mut outcomes = stream::iter(work).buffer_unordered(REGIONS_AT_ONCE);
         for done in 0.. {

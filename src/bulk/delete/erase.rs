@@ -2,16 +2,19 @@
 //! than a raw scan shows.
 
 use super::DeleteArgs;
-use super::compaction::{Compaction, Remains, regions_of};
+use super::compaction::{Compaction, Remains, regions_to_compact};
 use super::holders::{describe_holders, describe_kept_cells};
-use super::list::RowList;
+use super::list::{RowDigest, RowList};
 use super::purge::Purge;
+use super::rows::next_batch;
+use crate::bulk::writer::ROWS_PER_PART;
 use crate::change::Error;
+use crate::client::Selection;
 use crate::client::admin::{Resource, TableSchema};
 use crate::lens::units::format_count;
 use crate::operate::checks::{CREATE_OR_ADMIN, refuse, require_permission};
 use crate::operate::sizes::format_regions_and_size;
-use crate::transfer::pipeline::{Counter, OnProgress, Tally};
+use crate::transfer::pipeline::{self, Counter, OnProgress, Tally};
 
 pub struct Erasure<'a> {
     pub args: &'a DeleteArgs,
@@ -30,15 +33,40 @@ impl Erasure<'_> {
         }
     }
 
+    /// Adds the rows that an unfinished run has deleted. What is left of them may no longer meet the
+    /// condition.
+    pub async fn take_over_earlier_rows(&self, list: &mut RowList) -> Result<(), pipeline::Error> {
+        let Ok(mut earlier) = self.args.job.checkpoint.open_row_list().map(RowList::from) else {
+            return Ok(());
+        };
+        let ((client, table), mut rows) = (self.args.table.pair(), earlier.rows()?);
+        while let Some(batch) = next_batch(&mut rows, ROWS_PER_PART)? {
+            let keys = Vec::from_iter(batch.iter().map(|row| &row.key));
+            let mut deleted = Vec::new();
+            for (key, read) in
+                keys.iter().zip(client.exists_all(table, &keys, &Selection::new()).await)
+            {
+                deleted.extend((!read?.value).then(|| RowDigest::new(key).finish()));
+            }
+            list.append(&deleted)?;
+        }
+        Ok(())
+    }
+
+    /// Returns a note if the journal has rows that the table no longer has, and so cannot test.
+    async fn describe_untested(&self, keys: &[Vec<u8>]) -> Option<String> {
+        let (client, table) = self.args.table.pair();
+        let reads = client.exists_all(table, keys, &Selection::new()).await;
+        let gone = reads.iter().filter(|read| !read.as_ref().is_ok_and(|read| read.value)).count();
+        (gone > 0).then(|| format!(
+            "The data may still be in this machine's journal, which holds {} of this range that no read shows now. An erasure by key or by range purges those too",
+            format_count(gone, "other row")
+        ))
+    }
+
     pub async fn plan(&self, list: &mut RowList) -> Result<Vec<String>, Error> {
         let table = &self.args.table;
-        let (regions, mut entries) =
-            (regions_of(table, list, |_| true).await?, table.client.regions(&table.name).await?);
-        entries.retain(|entry| {
-            regions
-                .binary_search_by(|region| region.keys().start().cmp(entry.region.keys().start()))
-                .is_ok()
-        });
+        let entries = regions_to_compact(table, &self.args.query, list).await?;
         let mut facts = Vec::new();
         if !entries.is_empty() {
             facts.push(format!(
@@ -71,7 +99,6 @@ impl Erasure<'_> {
         let purged = Purge { table, query, lenses, job }.run(list).map_err(unfinished)?;
         let Remains { survey, failure } =
             Compaction { table, query, job, on_progress }.run(list).await.map_err(unfinished)?;
-        job.checkpoint.remove();
 
         if !purged.removed.is_empty() {
             (job.on_note)(&format!(
@@ -79,10 +106,11 @@ impl Erasure<'_> {
                 purged.removed.join(", ")
             ));
         }
-        describe_holders(table, self.schema, lenses.sql_table())
+        describe_holders(table, self.schema, &lenses.catalog)
             .await
-            .iter()
-            .for_each(|place| (job.on_note)(place));
+            .into_iter()
+            .chain(self.describe_untested(&purged.untested).await)
+            .for_each(|place| (job.on_note)(&place));
         let mut problems = Vec::new();
         if let skipped @ 1.. = tally[Counter::Skipped] {
             problems.push(format!("it has left {} alone", format_count(skipped as usize, "row")));
@@ -94,11 +122,18 @@ impl Erasure<'_> {
             ));
         }
         if survey.deleted_before > 0 {
-            problems.push(match (failure, describe_kept_cells(self.schema)) {
-                (_, Some(kept)) => kept.trim_end_matches('.').into(),
-                (Some(failure), _) => format!("a region was not compacted: {failure}"),
-                _ => "compactions may be switched off, or an open scanner or hbase.hstore.time.to.purge.deletes may keep them".into(),
-            });
+            let kept =
+                describe_kept_cells(self.schema).map(|kept| kept.trim_end_matches('.').to_owned());
+            let causes = Vec::from_iter(
+                failure
+                    .map(|failure| format!("a region was not compacted: {failure}"))
+                    .into_iter()
+                    .chain(kept),
+            );
+            problems.extend(causes.is_empty().then(|| {
+                "compactions may be switched off, or an open scanner or hbase.hstore.time.to.purge.deletes may keep them".into()
+            }));
+            problems.extend(causes);
         }
         problems.extend(
             purged
@@ -106,6 +141,9 @@ impl Erasure<'_> {
                 .iter()
                 .map(|failure| format!("this machine may still hold them in {failure}")),
         );
+        if problems.is_empty() {
+            job.checkpoint.remove();
+        }
         match (problems.is_empty(), tally[Counter::Rows]) {
             (true, 0) => {
                 Ok(format!("A raw scan of {} shows no cell or marker of such a row", table.name))
@@ -115,7 +153,7 @@ impl Erasure<'_> {
                 table.name
             )),
             _ => Err(Error::Incomplete(format!(
-                "the erasure is not complete: {}. The same command tries again",
+                "the erasure is not complete: {}. The same command tries again, and its checkpoint keeps the keys until then",
                 problems.join("; ")
             ))),
         }

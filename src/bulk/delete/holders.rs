@@ -3,7 +3,7 @@
 use crate::bulk::ClusterTable;
 use crate::client::admin::{FamilySchema, MASTER_DEADLINE, Peer, TableSchema};
 use crate::lens::format_bytes;
-use crate::lens::sql::SqlTable;
+use crate::lens::sql::CatalogEntry;
 use crate::operate::peers::destination;
 
 fn families_where(
@@ -26,7 +26,7 @@ pub fn describe_kept_cells(schema: Option<&TableSchema>) -> Option<String> {
 pub async fn describe_holders(
     table: &ClusterTable,
     schema: Option<&TableSchema>,
-    sql_table: Option<&SqlTable>,
+    catalog: &CatalogEntry,
 ) -> Vec<String> {
     let client = table.client.with_deadline(MASTER_DEADLINE);
     let (snapshots, peers) = tokio::join!(client.snapshots(), client.peers());
@@ -48,14 +48,12 @@ pub async fn describe_holders(
             .collect()
     });
     let mob = schema.map(|_| families_where(schema, |family| family.is_set_to_true("IS_MOB")));
+    let indexes = catalog.table().map_or(Vec::new(), |table| table.indexes.clone());
+    let indexes = (!matches!(catalog, CatalogEntry::Unreadable(_))).then_some(indexes);
     let kinds: [(&str, Option<Vec<String>>, &str); 4] = [
         ("snapshots", snapshots, "and any table that was cloned from one"),
         ("MOB files", mob, "until a MOB compaction and the cleaner have removed them"),
-        (
-            "Phoenix indexes",
-            Some(sql_table.map_or(Vec::new(), |table| table.indexes.clone())),
-            "until they are dropped and built again",
-        ),
+        ("Phoenix indexes", indexes, "until they are dropped and built again"),
         ("replication peers", peers, "where they need an erasure of their own"),
     ];
     let named = kinds.into_iter().filter_map(|(kind, names, until)| match names {

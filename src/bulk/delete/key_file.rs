@@ -25,8 +25,11 @@ impl KeyFile {
                 _ if text.trim() != text => {
                     r"it begins or ends with a space: remove that, or write \x20 if the key has one"
                 }
-                _ if text.starts_with('"') && text.ends_with('"') => {
-                    r"it is in quotes: remove them, or write \x22 if the key has them"
+                _ if ['"', '\''].iter().any(|&quote| {
+                    text.starts_with(quote) && text.trim_end_matches(',').ends_with(quote)
+                }) =>
+                {
+                    r"it is in quotes: remove them, or write \x22 or \x27 if the key has them"
                 }
                 _ => {
                     keys.push((line.number, text.into()));
@@ -88,6 +91,7 @@ mod tests {
             ("a\nb ", "line 2: it begins or ends"),
             ("a\td:x\t1", "a tab"),
             ("\"a\"", "in quotes"),
+            ("'a',", "in quotes"),
             ("a\n\\x0", "line 2"),
         ] {
             assert!(keys(text, KeyRange::all()).unwrap_err().contains(cause), "{text}");

@@ -18,6 +18,18 @@ pub struct ListedRow {
     pub len: u64,
 }
 
+impl ListedRow {
+    /// Whether no read showed the row.
+    pub fn is_absent(&self) -> bool {
+        self.digest == 0
+    }
+
+    /// Whether it is listed only because an earlier run of the same erasure has deleted it.
+    pub fn is_from_earlier_run(&self) -> bool {
+        self.len == 0
+    }
+}
+
 /// Sums up a row from its pieces. The result does not depend on where they were cut.
 pub struct RowDigest {
     pub key: Vec<u8>,

@@ -4,6 +4,7 @@
 //! and only while they still have that digest, so the plan shows exactly what is at stake.
 
 mod compaction;
+mod deleted_rows;
 mod erase;
 mod holders;
 mod key_file;
@@ -26,7 +27,7 @@ use super::selection::describe_rows;
 use super::{ClusterTable, JobContext};
 use crate::change::{Error, OperationContext, OperationSteps, PlanSummary, Verification};
 use crate::client::admin::{Permission, Resource, TableSchema};
-use crate::client::{Client, Feature, Row};
+use crate::client::{Client, Feature, KeyRange, Row};
 use crate::lens::units::{format_count, format_size};
 use crate::lens::{Column, TableLenses};
 use crate::operate::checks::require_permission;
@@ -83,6 +84,24 @@ fn describe_sample_row(key: &[u8], start: Option<&Row>, lenses: &TableLenses) ->
     format!("  {}{rest}", lenses.format_key(key))
 }
 
+/// Returns the plan's sentences on rows that are not what the user may expect.
+fn describe_survey(survey: &Survey, query: &Query) -> impl Iterator<Item = String> {
+    let names_keys = query.buckets.is_none()
+        && query.keys.iter().all(|keys| *keys == KeyRange::only(keys.start()));
+    let unmatched =
+        if names_keys { query.keys.len().saturating_sub(survey.rows as usize) } else { 0 };
+    let deleted = format_count(survey.deleted_before as usize, "row");
+    let sentences = [
+        (survey.deleted_before > 0).then(|| {
+            format!("That includes {deleted} deleted before, which only a raw scan shows.")
+        }),
+        (unmatched > 0).then(|| {
+            format!("No row is found for {} of those given.", format_count(unmatched, "key"))
+        }),
+    ];
+    sentences.into_iter().flatten()
+}
+
 impl OperationSteps for RowsDelete {
     const NAME: &'static str = "delete-rows";
     type Args = DeleteArgs;
@@ -97,6 +116,7 @@ impl OperationSteps for RowsDelete {
         require_permission(&table.client, Resource::Table(&table.name), &[Permission::Read])
             .await?;
         table.check_selection(query).await?;
+        job.check_resumption(table).await?;
         let erasure = flags.erase.then_some(Erasure { args: &args, schema: schema.as_ref() });
         if let Some(erasure) = &erasure {
             erasure.check().await?;
@@ -105,13 +125,8 @@ impl OperationSteps for RowsDelete {
         let mut list = match job.checkpoint.is_resumed() {
             true => RowList::from(job.checkpoint.open_row_list()?),
             false => {
-                let survey = Survey::run(
-                    &job.survey("selected", &job.on_progress),
-                    &table.client,
-                    query,
-                    flags.erase,
-                )
-                .await?;
+                let pipeline = job.survey("selected", &job.on_progress);
+                let mut survey = Survey::run(&pipeline, &table.client, query, flags.erase).await?;
                 job.checkpoint
                     .update(|state| state.is_journalled = !flags.erase && survey.size.fits());
                 sample.extend(
@@ -120,11 +135,9 @@ impl OperationSteps for RowsDelete {
                         .iter()
                         .map(|(key, start)| describe_sample_row(key, start.as_ref(), lenses)),
                 );
-                if let before @ 1.. = survey.deleted_before {
-                    facts.push(format!(
-                        "That includes {} deleted before, which only a raw scan shows.",
-                        format_count(before as usize, "row")
-                    ));
+                facts.extend(describe_survey(&survey, query));
+                if let Some(erasure) = &erasure {
+                    erasure.take_over_earlier_rows(&mut survey.list).await?;
                 }
                 survey.list
             }
@@ -164,7 +177,12 @@ impl OperationSteps for RowsDelete {
     fn plan(&self) -> PlanSummary {
         let DeleteArgs { table, query, flags, .. } = &self.args;
         let verb = if flags.erase { "Erase" } else { "Delete" };
-        let title = format!("{verb} {} of {}", format_count(self.rows as usize, "row"), table.name);
+        let title = match self.rows {
+            0 if flags.erase => {
+                format!("Erase what is left of the selected rows of {}", table.name)
+            }
+            rows => format!("{verb} {} of {}", format_count(rows as usize, "row"), table.name),
+        };
         let lead = match self.sample.len() as u64 {
             0 => "",
             shown if shown < self.rows => " The first are:",
@@ -198,7 +216,7 @@ impl OperationSteps for RowsDelete {
             on_note: &job.on_note,
         };
         let outcome = deletes.run(&job.pipeline("deleted", &context.progress), list).await;
-        let (tally, undo) = (job.checkpoint.state().tally, job.undo_hint(None));
+        let (tally, undo) = (job.checkpoint.state().tally, job.undo_hint(table, table));
         let rows = format_count(tally[Counter::Rows] as usize, "row");
         if let Err(error) = outcome {
             return Err(job.unfinished(
@@ -238,5 +256,8 @@ impl OperationSteps for RowsDelete {
 /// Returns the number and the bytes of the list's rows from `position` on.
 fn measure(list: &mut RowList, position: u64) -> Result<(u64, u64), pipeline::Error> {
     let mut rows = list.rows()?.skip(position as usize);
-    rows.try_fold((0, 0), |(rows, bytes), row| Ok((rows + 1, bytes + row?.len)))
+    rows.try_fold((0, 0), |(rows, bytes), row| {
+        let row = row?;
+        Ok((rows + u64::from(!row.is_from_earlier_run()), bytes + row.len))
+    })
 }

@@ -6,8 +6,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::list::RowList;
-use super::rules::has_conditions;
-use crate::bulk::selection::stored_ranges;
+
+use crate::bulk::selection::{has_conditions, stored_ranges};
 use crate::bulk::{ClusterTable, JobContext};
 use crate::change::OperationHistory;
 use crate::client::KeyRange;
@@ -15,7 +15,8 @@ use crate::config::QueryHistory;
 use crate::edit::Journal;
 use crate::lens::units::format_count;
 use crate::lens::{Lenses, TableLenses, Zone, unescape};
-use crate::query::{self, ParseContext, Query};
+use crate::query::{self, ParseContext, Query, ruby};
+use crate::shell::is_command;
 use crate::transfer::pipeline::{Checkpoint, Error, JobState};
 
 pub struct Purge<'a> {
@@ -31,6 +32,8 @@ pub struct Purged {
     pub removed: Vec<String>,
     /// What could not be looked at or changed, and so may still hold the rows.
     pub failures: Vec<String>,
+    /// The keys in the selection's ranges that stay in the journal, if the selection has a condition.
+    pub untested: Vec<Vec<u8>>,
 }
 
 /// The keys that a stored text or file names.
@@ -91,35 +94,37 @@ impl Purge<'_> {
             self.with_mentions(saved.unwrap_or_default().queries, Self::mentions_of_query);
         let shell_lines = match fs::read_to_string(folders.shell_history()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            text => self.with_mentions(
-                text?.lines().map(String::from).collect(),
-                Self::mentions_of_shell_line,
-            ),
+            text => self.with_mentions(statements(&text?), Self::mentions_of_shell_line),
         };
         let checkpoints = self.job.checkpoint.others_of(&folders.state, table);
         let checkpoints =
             checkpoints.into_iter().map(mentions_of_checkpoint).collect::<io::Result<Vec<_>>>()?;
 
         // The list can be larger than memory, so only the keys that are stored here are looked up in it.
-        let mut stored = HashSet::new();
-        journal.for_each_key(table, |key| stored.extend([key]))?;
+        let mut journalled = HashSet::new();
+        journal.for_each_key(table, |key| journalled.extend([key]))?;
+        let mut stored = journalled.clone();
         stored.extend(writes.iter().map(|(_, key)| key.clone()));
         let texts = queries.iter().chain(&shell_lines).map(|(_, mentions)| mentions);
         for mentions in texts.chain(checkpoints.iter().map(|(_, mentions)| mentions)) {
             stored.extend(mentions.keys.iter().chain(&mentions.words).cloned());
         }
-        let ranges =
-            if has_conditions(self.query) { Vec::new() } else { stored_ranges(self.query) };
-        let mut erased = ErasedKeys { listed: HashSet::new(), ranges };
+        let mut erased = ErasedKeys { listed: HashSet::new(), ranges: stored_ranges(self.query) };
+        if has_conditions(self.query) {
+            purged.untested = journalled.into_iter().filter(|key| erased.contains(key)).collect();
+            erased.ranges.clear();
+        }
         for row in list.rows()? {
             erased.listed.extend(stored.take(&row?.key));
         }
+
+        purged.untested.retain(|key| !erased.contains(key));
 
         let (entries, unreadable) = journal.erase(table, |key| erased.contains(key))?;
         purged.failures.extend(unreadable.iter().map(ToString::to_string));
         let writes = Vec::from_iter(writes.into_iter().filter(|(_, key)| erased.contains(key)));
         writes.iter().try_for_each(|(id, _)| history.erase(*id))?;
-        let keep = |lines: Vec<(String, Mentions)>| {
+        let drop_erased = |lines: Vec<(String, Mentions)>| {
             let (all, kept) = (
                 lines.len(),
                 lines.into_iter().filter(|(_, mentions)| !erased.are_among(mentions)),
@@ -128,7 +133,7 @@ impl Purge<'_> {
             (all - kept.len(), kept)
         };
         let ((query_count, queries), (line_count, shell_lines)) =
-            (keep(queries), keep(shell_lines));
+            (drop_erased(queries), drop_erased(shell_lines));
         if query_count > 0 {
             let replaced = QueryHistory { queries }.replace_file(folders);
             purged.failures.extend(replaced.err().map(|error| error.to_string()));
@@ -144,7 +149,7 @@ impl Purge<'_> {
             (entries, "journal entry"),
             (writes.len(), "history entry"),
             (query_count, "saved query"),
-            (line_count, "shell history line"),
+            (line_count, "shell command"),
             (checkpoints.len(), "checkpoint"),
         ];
         purged.removed = counts
@@ -214,8 +219,23 @@ impl Purge<'_> {
             .and_then(|key| unescape(key).ok())
             .into_iter()
             .collect();
-        Mentions { keys, words: quoted_words(line), has_same_conditions: false }
+        Mentions { keys, words: quoted_words(line), ..self.mentions_of_query(line) }
     }
+}
+
+/// Joins the lines of the shell's history that were typed as one command.
+fn statements(history: &str) -> Vec<String> {
+    let mut statements = Vec::<String>::new();
+    for line in history.lines() {
+        match statements
+            .last_mut()
+            .filter(|last| ruby::is_unfinished(last) && !is_command(ruby::leading_word(line)))
+        {
+            Some(last) => *last += &format!("\n{line}"),
+            None => statements.push(line.into()),
+        }
+    }
+    statements
 }
 
 fn mentions_of_checkpoint((folder, state): (PathBuf, JobState)) -> io::Result<(PathBuf, Mentions)> {

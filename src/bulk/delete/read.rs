@@ -6,7 +6,8 @@ use super::list::{ListedRow, RowDigest};
 use crate::bulk::columns::columns_of;
 use crate::client::filter::FilterNode;
 use crate::client::{
-    Client, Condition, Delete, Filter, KeyRange, Mutation, Result, Row, Scan, Selection, TableName,
+    Cell, CellKind, Client, Condition, Delete, Filter, KeyRange, Mutation, Result, Row, Scan,
+    Selection, TableName,
 };
 use crate::edit::{ColumnEffect, RowChange, is_future};
 
@@ -25,6 +26,8 @@ pub struct CurrentRow {
     /// until then.
     future_versions: Option<Delete>,
     timestamps: BTreeSet<i64>,
+    /// The latest of the timestamps in the future.
+    latest: i64,
     now_ms: i64,
     /// These are kept only if they are asked for.
     pub pieces: Vec<Row>,
@@ -34,16 +37,56 @@ impl CurrentRow {
     fn new(key: &[u8]) -> Self {
         let (newest, future_versions, timestamps, pieces) = Default::default();
         let now_ms = jiff::Timestamp::now().as_millisecond();
-        Self { digest: 0, key: key.into(), newest, future_versions, timestamps, now_ms, pieces }
+        Self {
+            digest: 0,
+            key: key.into(),
+            newest,
+            future_versions,
+            timestamps,
+            latest: 0,
+            now_ms,
+            pieces,
+        }
+    }
+
+    pub fn is_absent(&self) -> bool {
+        self.digest == 0
+    }
+
+    fn add_marker(&mut self, cell: &Cell) {
+        let marker = Delete::version(cell.row, cell.family, cell.qualifier, cell.timestamp);
+        self.future_versions =
+            self.future_versions.take().into_iter().chain([marker]).reduce(Delete::and);
+    }
+
+    /// Adds markers for the versions in the future that are stored beyond the family's limit. They
+    /// would show once the visible ones are deleted.
+    pub async fn cover_surplus_versions(
+        &mut self,
+        (client, table): (&Client, &TableName),
+    ) -> Result<()> {
+        if self.future_versions.take().is_none() {
+            return Ok(());
+        }
+        let keys_only = Filter(FilterNode::KeyOnly { length_as_value: false });
+        let times = self.now_ms..self.latest.saturating_add(1);
+        let cells = Selection::new().versions(u32::MAX).time_range(times).filter(keys_only);
+        let mut scanner =
+            client.scan(table, Scan::new(KeyRange::only(&self.key)).select(cells).raw(true));
+        while let Some(reply) = scanner.next_reply().await? {
+            let puts =
+                reply.rows.iter().flat_map(Row::cells).filter(|cell| cell.kind == CellKind::Put);
+            puts.for_each(|cell| self.add_marker(&cell));
+        }
+        Ok(())
     }
 
     fn add(&mut self, piece: Row, keeps_cells: bool) {
         for cell in piece.cells() {
             let mut covered = cell.timestamp;
             if is_future(cell.timestamp, self.now_ms) {
-                let marker = Delete::version(cell.row, cell.family, cell.qualifier, cell.timestamp);
-                self.future_versions =
-                    self.future_versions.take().into_iter().chain([marker]).reduce(Delete::and);
+                self.add_marker(&cell);
+                self.latest = self.latest.max(cell.timestamp);
                 covered = self.now_ms;
             }
             match self.newest.last_mut().filter(|(family, _)| family == cell.family) {
@@ -58,7 +101,7 @@ impl CurrentRow {
     }
 
     /// Returns the delete, unless the row is absent. Its markers carry the timestamps that were
-    /// read, so it hides nothing that is written later, and is safe to send twice.
+    /// read, so it hides no write with a later timestamp, and is safe to send twice.
     pub fn delete(&self) -> Option<Mutation> {
         let families = self
             .newest

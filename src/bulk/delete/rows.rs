@@ -52,7 +52,8 @@ impl DeleteRows<'_> {
     }
 
     /// A row that is gone already counts as deleted, since a stopped run may have deleted it.
-    async fn delete(&self, batch: Vec<ListedRow>) -> Result<Tally, Error> {
+    async fn delete(&self, mut batch: Vec<ListedRow>) -> Result<Tally, Error> {
+        batch.retain(|row| !row.is_from_earlier_run());
         let (cells, mut sent) = (whole_rows(self.query), Vec::new());
         let current = read_rows(
             self.target.pair(),
@@ -62,8 +63,10 @@ impl DeleteRows<'_> {
         )
         .await?;
         let mut left = Vec::new();
-        for (listed, before) in batch.iter().zip(current).filter(|(_, current)| current.digest != 0)
+        for (listed, mut before) in
+            batch.iter().zip(current).filter(|(_, current)| !current.is_absent())
         {
+            before.cover_surplus_versions(self.target.pair()).await?;
             match before.digest == listed.digest {
                 true => {
                     sent.push(SentRow { listed, digest: before.digest, before, is_refused: true })
@@ -143,12 +146,12 @@ impl SentRow<'_> {
                 "is still there: the server did not delete it"
             }
             true => "was written to after it was read, and is left alone",
-            false => "was written to as it was deleted, or has older versions that show now",
+            false => "has lost its cells, but was written to as it was deleted",
         }
     }
 }
 
-fn next_batch(
+pub fn next_batch(
     rows: &mut impl Iterator<Item = io::Result<ListedRow>>,
     max_rows: usize,
 ) -> io::Result<Option<Vec<ListedRow>>> {

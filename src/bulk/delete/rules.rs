@@ -1,6 +1,7 @@
 //! Which selections a delete takes. It removes whole rows, so it refuses whatever could select more
 //! than the user has in mind.
 
+use crate::bulk::selection::has_conditions;
 use crate::client::KeyRange;
 use crate::client::filter::{CellPart, Comparator, Comparison, FilterNode};
 use crate::lens::column_name;
@@ -32,7 +33,10 @@ pub fn problem(query: &Query) -> Option<String> {
     nodes
         .filter_map(filter_problem)
         .next()
-        .or_else(|| (takes_every_key && !has_conditions(query)).then(|| NO_SELECTION.into()))
+        .or_else(|| match takes_every_key && !has_conditions(query) {
+            true => Some(NO_SELECTION.into()),
+            false => query.has_empty_term.then(|| "a prefix or a range in the query is empty, and would take every row: leave it out if that is meant".into()),
+        })
 }
 
 fn filter_problem(node: &FilterNode) -> Option<String> {
@@ -56,15 +60,10 @@ fn filter_problem(node: &FilterNode) -> Option<String> {
         }
         FilterNode::SingleColumnValue(test) => matches_everything(&test.comparison),
         _ => {
-            return Some("delete-rows deletes whole rows, so it takes no filter that chooses cells, only PrefixFilter, RowFilter and SingleColumnValueFilter".into());
+            return Some("delete-rows deletes whole rows, so it takes no filter that chooses cells, only PrefixFilter, RowFilter, SingleColumnValueFilter and, outside OR, InclusiveStopFilter".into());
         }
     };
     is_empty.then(|| "the filter compares with empty text, which would take every row".into())
-}
-
-/// Whether the query leaves out some rows of its ranges.
-pub fn has_conditions(query: &Query) -> bool {
-    query.filter.is_some() || !query.local_conditions.is_empty()
 }
 
 #[cfg(test)]
@@ -111,6 +110,9 @@ mod tests {
         for (text, cause) in [
             ("", "no rows are chosen"),
             ("reversed", "no rows are chosen"),
+            ("* d:s = paid", "is empty"),
+            ("d:s = *", "is empty"),
+            ("eu* d:s=..", "is empty"),
             ("eu* columns d", "cannot choose columns"),
             ("eu* versions 2", "cannot choose versions"),
             ("eu* raw", "cannot choose raw"),

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 
+use super::deleted_rows::{passed_when_deleted, widened};
 use super::list::{ListedRow, RowDigest, RowList};
-use super::read::{CurrentRow, read_rows};
-use super::rules::has_conditions;
-use crate::bulk::selection::stored_ranges;
-use crate::client::filter::{FilterNode, SingleColumnTest};
+use super::read::read_rows;
+use crate::bulk::selection::{has_conditions, stored_ranges};
+
 use crate::client::{self, Client, Filter, KeyRange, Row, Selection};
 use crate::edit::JournalSize;
 use crate::query::Query;
-use crate::transfer::pipeline::{End, Error, Part, Pipeline};
+use crate::transfer::pipeline::{Error, Pipeline, RangeJob, RangeTask};
 
 const SAMPLE_LEN: usize = 5;
 const SAMPLE_CELLS: usize = 3;
@@ -29,8 +29,10 @@ pub struct Survey {
 
 struct ListRows<'a> {
     client: &'a Client,
-    query: &'a Query,
-    /// The query as it is scanned.
+    /// The query without its keys, of which there may be a million.
+    query: Query,
+    has_conditions: bool,
+    /// The same as it is scanned.
     scanned: Query,
     survey: Mutex<Survey>,
 }
@@ -49,50 +51,36 @@ pub fn without_conditions(query: &Query) -> Query {
     }
 }
 
-/// Makes a filter pass every row that it passes now, or would have passed before the row was
-/// deleted. In a raw scan, a column's newest cell can be a delete marker.
-fn for_any_version(node: &FilterNode) -> FilterNode {
-    match node {
-        FilterNode::All(nodes) => FilterNode::All(nodes.iter().map(for_any_version).collect()),
-        FilterNode::Any(nodes) => FilterNode::Any(nodes.iter().map(for_any_version).collect()),
-        FilterNode::SingleColumnValue(test) if test.drops_if_missing == Some(true) => {
-            FilterNode::SingleColumnValue(SingleColumnTest { newest_only: false, ..test.clone() })
-        }
-        // A deleted column counts as missing, so any row may pass.
-        FilterNode::SingleColumnValue(_) => FilterNode::Prefix(Vec::new()),
-        node => node.clone(),
-    }
-}
-
 impl Survey {
-    /// With `is_raw`, the rows that were deleted before are listed too, if a stored version matches.
+    /// With `is_raw`, the rows that were deleted before are listed too, if their last values match.
     pub async fn run(
         pipeline: &Pipeline,
         client: &Client,
         query: &Query,
         is_raw: bool,
     ) -> Result<Self, Error> {
-        let mut scanned =
-            Query { versions: Some(u32::MAX), is_raw, is_timeline: false, ..query.clone() };
+        let (ranges, has_conditions) = (stored_ranges(query), has_conditions(query));
+        let query = Query { keys: Vec::new(), versions: Some(u32::MAX), ..query.clone() };
+        let mut scanned = Query { is_raw, ..query.clone() };
         if is_raw {
             let filters = scanned
                 .length_filters
                 .iter_mut()
                 .chain(scanned.filter.iter_mut().map(|(_, filter)| filter));
-            filters.for_each(|filter| *filter = Filter(for_any_version(&filter.0)));
+            filters.for_each(|filter| *filter = Filter(widened(&filter.0)));
         }
         let (rows, deleted_before, size, sample) = Default::default();
         let survey = Mutex::new(Self { list: RowList::new()?, rows, deleted_before, size, sample });
-        let end = ListRows { client, query, scanned, survey };
-        pipeline.run((client, &query.table), stored_ranges(query), &end).await?;
+        let end = ListRows { client, query, has_conditions, scanned, survey };
+        pipeline.run((client, &end.query.table), ranges, &end).await?;
         Ok(end.survey.into_inner())
     }
 }
 
-impl End for ListRows<'_> {
-    async fn process(&self, part: &mut Part<'_>) -> Result<(), Error> {
+impl RangeJob for ListRows<'_> {
+    async fn process(&self, task: &mut RangeTask<'_>) -> Result<(), Error> {
         let (mut reader, mut unfinished) =
-            (part.read(self.client, &self.scanned), None::<(RowDigest, Row)>);
+            (task.read(self.client, &self.scanned), None::<(RowDigest, Row)>);
         while let Some(batch) = reader.next().await? {
             let mut rows = Vec::from_iter(unfinished.take());
             for piece in batch.rows {
@@ -106,9 +94,9 @@ impl End for ListRows<'_> {
             let mut rows =
                 Vec::from_iter(rows.into_iter().map(|(digest, start)| (digest.finish(), start)));
             if self.scanned.is_raw {
-                rows = part.pipeline.unless_stopped(self.as_reads_show(rows)).await??;
+                rows = task.pipeline.unless_stopped(self.keep_matching(rows)).await??;
             }
-            part.count_rows(rows.len() as u64);
+            task.count_rows(rows.len() as u64);
             self.survey.lock().add(rows, cells)?;
         }
         Ok(())
@@ -116,33 +104,40 @@ impl End for ListRows<'_> {
 }
 
 impl ListRows<'_> {
-    /// Gives the rows of a raw scan the digests of their visible cells, and drops those that are
-    /// visible and match only through an old version.
-    async fn as_reads_show(
+    /// Drops the rows of a raw scan that match only through an old version, and gives the others the
+    /// digests of their visible cells.
+    async fn keep_matching(
         &self,
         rows: Vec<(ListedRow, Row)>,
     ) -> client::Result<Vec<(ListedRow, Row)>> {
-        let (table, listed) =
-            ((self.client, &self.query.table), Vec::from_iter(rows.iter().map(|(row, _)| row)));
-        let visible = read_rows(table, &whole_rows(self.query), &listed, false).await?;
-        let mut matches = vec![true; rows.len()];
-        if has_conditions(self.query) {
-            let matching = Query { versions: Some(u32::MAX), ..self.query.clone() }.selection();
-            let is_local = !self.query.local_conditions.is_empty();
-            let found =
-                read_rows(table, &matching, &listed, is_local).await?.into_iter().zip(&visible);
-            let is_match = |(found, visible): (CurrentRow, &CurrentRow)| {
-                let is_met = found.pieces.iter().all(|row| self.query.meets_local_conditions(row));
-                visible.digest == 0 || (found.digest != 0 && is_met)
-            };
-            matches = found.map(is_match).collect();
+        let (query, table) = (&self.query, (self.client, &self.query.table));
+        let listed = Vec::from_iter(rows.iter().map(|(row, _)| row));
+        let visible = read_rows(table, &whole_rows(query), &listed, false).await?;
+        let mut filtered = Vec::new();
+        if self.has_conditions {
+            filtered =
+                read_rows(table, &query.selection(), &listed, !query.local_conditions.is_empty())
+                    .await?;
         }
-        let rows = rows.into_iter().zip(visible).zip(matches).filter(|(_, is_match)| *is_match);
-        Ok(rows
-            .map(|(((row, start), visible), _)| {
-                (ListedRow { digest: visible.digest, ..row }, start)
-            })
-            .collect())
+        let (mut filtered, mut kept) = (filtered.into_iter(), Vec::new());
+        for ((row, start), visible) in rows.into_iter().zip(visible) {
+            let is_match = match filtered.next() {
+                None => true,
+                Some(_) if visible.is_absent() => {
+                    start.is_partial()
+                        || query
+                            .filter
+                            .iter()
+                            .all(|(_, filter)| passed_when_deleted(&filter.0, &start))
+                }
+                Some(found) => {
+                    !found.is_absent()
+                        && found.pieces.iter().all(|row| query.meets_local_conditions(row))
+                }
+            };
+            kept.extend(is_match.then_some((ListedRow { digest: visible.digest, ..row }, start)));
+        }
+        Ok(kept)
     }
 }
 
@@ -151,7 +146,7 @@ impl Survey {
         for (row, start) in rows.iter().take(SAMPLE_LEN) {
             let newest =
                 start.cells().filter(|cell| start.cell(cell.family, cell.qualifier) == Some(*cell));
-            let cells = start.with_cells(newest.take(SAMPLE_CELLS)).filter(|_| row.digest != 0);
+            let cells = start.with_cells(newest.take(SAMPLE_CELLS)).filter(|_| !row.is_absent());
             self.sample.insert(row.key.clone(), cells);
             if self.sample.len() > SAMPLE_LEN {
                 self.sample.pop_last();
@@ -159,7 +154,7 @@ impl Survey {
         }
         let rows = Vec::from_iter(rows.into_iter().map(|(row, _)| row));
         self.rows += rows.len() as u64;
-        self.deleted_before += rows.iter().filter(|row| row.digest == 0).count() as u64;
+        self.deleted_before += rows.iter().filter(|row| row.is_absent()).count() as u64;
         self.size.cells += cells;
         self.size.bytes += rows.iter().map(|row| row.len).sum::<u64>();
         self.list.append(&rows)

@@ -7,7 +7,7 @@ use crate::bulk::columns::{RowColumn, read_columns};
 use crate::client::{Client, Selection, TableName};
 use crate::edit::Version;
 use crate::lens::Column;
-use crate::transfer::pipeline::{Counter, Error, Part};
+use crate::transfer::pipeline::{Counter, Error, RangeTask};
 
 /// How often a column that keeps changing is read again.
 const MAX_REREADS: usize = 3;
@@ -61,7 +61,7 @@ impl Comparison {
         &self,
         [a, b]: [(&Client, &TableName); 2],
         candidates: Vec<Candidate>,
-        part: &mut Part<'_>,
+        task: &mut RangeTask<'_>,
     ) -> Result<Vec<Difference>, Error> {
         let cells = Selection::new().versions(self.versions);
         let cells = self.time_range.clone().into_iter().fold(cells, Selection::time_range);
@@ -76,7 +76,7 @@ impl Comparison {
                 }
                 tokio::try_join!(read_columns(a, &places, &cells), read_columns(b, &places, &cells))
             };
-            let (in_a, in_b) = part.pipeline.unless_stopped(read).await??;
+            let (in_a, in_b) = task.pipeline.unless_stopped(read).await??;
             for ((mut candidate, had_changed), (a, b)) in
                 std::mem::take(&mut open).into_iter().zip(in_a.into_iter().zip(in_b))
             {
@@ -85,8 +85,10 @@ impl Comparison {
                         versions.first().map(|newest| (newest.timestamp, &newest.value[..])),
                     )
                 });
-                let has_changed =
-                    [0, 1].map(|side| had_changed[side] || seen[side] != candidate.seen[side]);
+                // The scan may have seen an older version, or none because of its filter.
+                let has_changed = [0, 1].map(|side| {
+                    had_changed[side] || (reread > 1 && seen[side] != candidate.seen[side])
+                });
                 if self.finds_same(&a, &b) {
                     continue;
                 } else if seen == candidate.seen
@@ -100,7 +102,7 @@ impl Comparison {
                 }
             }
         }
-        part.tally[Counter::Unsettled] += open.len() as u64;
+        task.tally[Counter::Unsettled] += open.len() as u64;
         differences.sort_by(|a, b| (&a.key, &a.column).cmp(&(&b.key, &b.column)));
         Ok(differences)
     }

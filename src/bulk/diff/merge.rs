@@ -16,8 +16,8 @@ pub struct Candidate {
     pub place: RowColumn,
     /// The [`fingerprint`] of what each table showed.
     pub seen: [u64; 2],
-    /// The row's position among those of the range.
-    pub row_number: u64,
+    /// Whether only B showed the column.
+    pub is_only_in_b: bool,
     /// The bytes of both values.
     pub len: usize,
 }
@@ -141,9 +141,7 @@ impl<'a> Merge<'a> {
                 [Some(a), Some(b)]
                     if a.value == b.value
                         && (a.timestamp == b.timestamp || !self.compares_timestamps) => {}
-                [Some(cell), _] | [_, Some(cell)] => {
-                    add_candidate(candidates, &cell, pair, self.rows)
-                }
+                [Some(cell), _] | [_, Some(cell)] => add_candidate(candidates, &cell, pair),
                 [None, None] => {}
             }
         }
@@ -152,17 +150,12 @@ impl<'a> Merge<'a> {
 }
 
 /// Adds the cell's column, unless a newer version has added it.
-fn add_candidate(
-    candidates: &mut Vec<Candidate>,
-    cell: &Cell,
-    pair: [Option<Cell>; 2],
-    row_number: u64,
-) {
+fn add_candidate(candidates: &mut Vec<Candidate>, cell: &Cell, pair: [Option<Cell>; 2]) {
     if !candidates.last().is_some_and(|last| last.place.holds(cell)) {
         candidates.push(Candidate {
             place: RowColumn::of(cell),
             seen: pair.map(|cell| fingerprint(cell.map(|cell| (cell.timestamp, cell.value)))),
-            row_number,
+            is_only_in_b: pair[0].is_none(),
             len: pair.iter().flatten().map(|cell| cell.value.len()).sum(),
         });
     }

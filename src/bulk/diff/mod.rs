@@ -19,11 +19,11 @@ pub(crate) use steps::TableRepair;
 use super::estimate::{AssumedSpeed, Estimate};
 use super::job::invalid;
 use super::mapreduce::{self, Counters, Engine, MapReduceJob};
-use super::selection::{describe_cells, describe_rows, ranges_within_limit};
+use super::selection::{describe_cells, describe_rows, ranges_to_read};
 use super::{ClusterTable, JobContext};
 use crate::change::{Error, PlanSummary};
 use crate::client::KeyRange;
-use crate::client::filter::FilterNode;
+
 use crate::lens::units::{format_count, parse_duration};
 use crate::query::Query;
 use crate::transfer::pipeline::{self, Counter, OnProgress};
@@ -84,10 +84,6 @@ impl TableDiff {
         if query.is_raw {
             return invalid("a diff compares what reads show, so it cannot be raw");
         }
-        let drops_values = |node: &&FilterNode| matches!(node, FilterNode::KeyOnly { .. });
-        if query.filter.iter().any(|(_, filter)| filter.0.nodes().iter().any(drops_values)) {
-            return invalid("a diff compares values, which KeyOnlyFilter leaves out");
-        }
         let mapreduce = match flags.engine {
             Engine::Spyhop => None,
             Engine::Mapreduce if flags.repair => {
@@ -96,15 +92,13 @@ impl TableDiff {
                 );
             }
             Engine::Mapreduce => {
-                mapreduce::refuse_own_flags(job.flags.resume, job.pace.rate)?;
+                mapreduce::refuse_own_flags(job)?;
                 Some(MapReduceJob::diff([a, b], query, flags.timestamps).await?)
             }
         };
         tokio::try_join!(a.check_selection(query), b.check_selection(query))?;
-        let ranges = ranges_within_limit(&a.client, query).await?;
-        let left = job.checkpoint.state().ranges;
-        let left = left.as_ref().unwrap_or(&ranges);
-        let estimate = Estimate::of_ranges(a, left, AssumedSpeed::Reading, job.pace.rate).await;
+        let ranges = ranges_to_read(&a.client, query, job).await?;
+        let estimate = Estimate::of_ranges(a, &ranges, AssumedSpeed::Reading, job.pace.rate).await;
         let comparison = Comparison {
             compares_timestamps: flags.timestamps,
             versions: query.versions.unwrap_or(1),
@@ -157,7 +151,7 @@ impl TableDiff {
     pub async fn run(&self, on_progress: &OnProgress) -> Result<DiffResult, Error> {
         let DiffArgs { a, job, on_differences, .. } = &self.args;
         if let Some(mapreduce) = &self.mapreduce {
-            let counters = mapreduce.run(&job.stop, on_progress).await;
+            let counters = mapreduce.run(job, on_progress).await;
             let counters = counters.map_err(|error| Error::NotDone(error.to_string()))?;
             let result = DiffResult::of_sync_table(&counters, &self.names());
             return result.ok_or(Error::NotDone(Counters::MISSING.into()));

@@ -24,7 +24,7 @@ impl RepairOutcome {
             Self::Repaired => "repaired",
             Self::Kept => "kept",
             Self::NewerCell => "newer_cell",
-            Self::Hidden => "marker",
+            Self::Hidden => "hidden",
             Self::OtherVersions => "other_versions",
         }
     }

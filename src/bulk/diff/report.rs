@@ -75,7 +75,7 @@ pub fn describe_differences(tally: Tally, [a, b]: &[String; 2]) -> String {
     let kinds = list_counts([
         (tally[Counter::OnlyA], format!("only in {a}")),
         (tally[Counter::OnlyB], format!("only in {b}")),
-        (tally[Counter::Differs], "in both".into()),
+        (tally[Counter::Differs], "with different values".into()),
     ]);
     format!("{} ({kinds})", format_count(count_differences(tally) as usize, "column"))
 }
@@ -108,7 +108,7 @@ impl DiffResult {
 
     /// Returns `None` if the job's log had no counters.
     pub(super) fn of_sync_table(counters: &Counters, [a, b]: &[String; 2]) -> Option<Self> {
-        counters.rows_read()?;
+        counters.are_known().then_some(())?;
         let kinds = list_counts([
             (counters.get("TARGETMISSINGCELLS"), format!("only in {a}")),
             (counters.get("SOURCEMISSINGCELLS"), format!("only in {b}")),

@@ -6,24 +6,23 @@ use std::io;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep};
 
 use super::merge::{Candidate, Merge};
 use super::{Comparison, Difference, RepairOutcome, Repairer};
 use crate::client::{Client, KeyRange, TableName};
 use crate::edit::JournalSize;
 use crate::query::Query;
-use crate::transfer::pipeline::{Counter, End, Error, Part};
+use crate::transfer::pipeline::{Counter, Error, RangeJob, RangeTask};
 
 /// The memory that candidates may take while they wait to be read again. A range that must also wait
 /// for the ones before it gets a tenth.
 const MAX_WAITING_BYTES: usize = 24 << 20;
-/// Candidates are reported after this long, even if few have been found.
+/// Candidates are reported after this long, even if few have been found. With a long settling time
+/// it is five of those, so that most of the time goes to reading.
 const MAX_WAIT: Duration = Duration::from_secs(5);
 const MAX_REREAD_COLUMNS: usize = 5000;
 const MAX_REREAD_BYTES: usize = 8 << 20;
-/// Reading this many equal rows costs about as much as starting another scan.
-const MAX_GAP_ROWS: u64 = 200;
 
 /// Receives the differences in key order, a few at a time.
 pub type OnDifferences = dyn Fn(&[Difference]) -> io::Result<()> + Send + Sync;
@@ -37,8 +36,8 @@ pub struct Compared<'a> {
 }
 
 impl Compared<'_> {
-    fn merge<'a>(&self, part: &Part<'a>) -> Merge<'a> {
-        let [a, b] = [0, 1].map(|side| part.read(self.clients[side], &self.queries[side]));
+    fn merge<'a>(&self, task: &RangeTask<'a>) -> Merge<'a> {
+        let [a, b] = [0, 1].map(|side| task.read(self.clients[side], &self.queries[side]));
         Merge::new([a, b.of_second_table()], self.comparison.compares_timestamps)
     }
 
@@ -82,52 +81,55 @@ impl Waiting {
     }
 }
 
-impl End for DiffRows<'_> {
-    async fn process(&self, part: &mut Part<'_>) -> Result<(), Error> {
+impl RangeJob for DiffRows<'_> {
+    async fn process(&self, task: &mut RangeTask<'_>) -> Result<(), Error> {
         let (mut merge, mut waiting, mut last_place) =
-            (self.compared.merge(part), Waiting::default(), None);
+            (self.compared.merge(task), Waiting::default(), None);
         while let Some(mut step) = merge.next().await? {
-            part.count_rows(step.new_rows);
+            task.count_rows(step.new_rows);
             // A step can end between two versions of one column.
             step.candidates.retain(|candidate| last_place.as_ref() != Some(&candidate.place));
             last_place = step.candidates.last().map(|last| last.place.clone()).or(last_place);
             step.candidates.into_iter().for_each(|candidate| waiting.add(candidate));
             if waiting.bytes > MAX_WAITING_BYTES / 10 {
-                part.wait_until_first().await?;
+                task.wait_until_first().await?;
             }
-            let is_due = waiting.found_at.is_some_and(|(first, _)| first.elapsed() > MAX_WAIT);
-            if part.is_first() && (is_due || waiting.bytes > MAX_WAITING_BYTES) {
-                self.report(std::mem::take(&mut waiting), part).await?;
+            let max_wait = MAX_WAIT.max(self.compared.comparison.settle.saturating_mul(5));
+            let is_due = waiting.found_at.is_some_and(|(first, _)| first.elapsed() > max_wait);
+            if task.is_first() && (is_due || waiting.bytes > MAX_WAITING_BYTES) {
+                self.report(std::mem::take(&mut waiting), task).await?;
             }
             if let Some(key) = step.next_key.filter(|_| waiting.candidates.is_empty()) {
-                part.advance(&key);
+                task.advance(&key);
             }
         }
-        self.report(waiting, part).await
+        self.report(waiting, task).await
     }
 }
 
 impl DiffRows<'_> {
-    async fn report(&self, mut waiting: Waiting, part: &mut Part<'_>) -> Result<(), Error> {
+    async fn report(&self, mut waiting: Waiting, task: &mut RangeTask<'_>) -> Result<(), Error> {
         let Some((_, last_found_at)) = waiting.found_at else { return Ok(()) };
         let comparison = self.compared.comparison;
-        part.wait_until_first().await?;
-        part.pipeline.unless_stopped(sleep_until(last_found_at + comparison.settle)).await?;
+        task.wait_until_first().await?;
+        task.pipeline
+            .unless_stopped(sleep(comparison.settle.saturating_sub(last_found_at.elapsed())))
+            .await?;
         while !waiting.candidates.is_empty() {
             let mut differences =
-                comparison.confirm(self.compared.tables(), waiting.take_some(), part).await?;
+                comparison.confirm(self.compared.tables(), waiting.take_some(), task).await?;
             if let Some(repairer) = &self.repairer {
                 repairer.repair(&mut differences, comparison).await?;
             }
             for difference in &differences {
-                part.tally[difference.kind().0] += 1;
-                part.tally[Counter::Repaired] +=
+                task.tally[difference.kind().0] += 1;
+                task.tally[Counter::Repaired] +=
                     u64::from(difference.repair == Some(RepairOutcome::Repaired));
             }
             (self.on_differences)(&differences)?;
         }
         // A resumed diff prints again what came after its checkpoint.
-        part.pipeline.checkpoint.make_due();
+        task.pipeline.checkpoint.make_due();
         Ok(())
     }
 }
@@ -136,40 +138,43 @@ impl DiffRows<'_> {
 /// repair of that.
 pub struct FindCandidates<'a> {
     pub compared: Compared<'a>,
+    pub deletes: bool,
     pub found: Mutex<Found>,
 }
 
 #[derive(Default)]
 pub struct Found {
+    /// What the repair would change.
     pub size: JournalSize,
-    /// Ranges that hold every candidate, in no order.
+    pub columns: u64,
+    pub only_in_b: u64,
+    /// For each range that has candidates, the keys from its first to its last.
     pub ranges: Vec<KeyRange>,
 }
 
-impl End for FindCandidates<'_> {
-    async fn process(&self, part: &mut Part<'_>) -> Result<(), Error> {
-        let mut merge = self.compared.merge(part);
-        // The position of the last range among those found, and the number of its last row.
-        let mut last = None::<(usize, u64)>;
+impl RangeJob for FindCandidates<'_> {
+    async fn process(&self, task: &mut RangeTask<'_>) -> Result<(), Error> {
+        let (mut merge, mut span) = (self.compared.merge(task), None::<KeyRange>);
         while let Some(step) = merge.next().await? {
-            part.count_rows(step.new_rows);
-            let Found { size, ranges } = &mut *self.found.lock();
-            for Candidate { place, row_number, len, .. } in step.candidates {
-                (size.cells, size.bytes) = (size.cells + 1, size.bytes + len as u64);
-                let index = match last.filter(|(_, number)| row_number - number <= MAX_GAP_ROWS) {
-                    Some((index, _)) => index,
-                    None => {
-                        ranges.push(KeyRange::only(&place.key));
-                        ranges.len() - 1
-                    }
-                };
-                ranges[index] = KeyRange::all().at_least(ranges[index].start()).at_most(&place.key);
-                last = Some((index, row_number));
+            task.count_rows(step.new_rows);
+            if let Some((first, last)) = step.candidates.first().zip(step.candidates.last()) {
+                let start = span.as_ref().map_or(&first.place.key[..], KeyRange::start);
+                span = Some(KeyRange::all().at_least(start).at_most(&last.place.key));
             }
-            if !size.fits() {
-                part.pipeline.stop();
+            let mut found = self.found.lock();
+            for Candidate { is_only_in_b, len, .. } in step.candidates {
+                found.columns += 1;
+                found.only_in_b += u64::from(is_only_in_b);
+                if self.deletes || !is_only_in_b {
+                    found.size.cells += 1;
+                    found.size.bytes += len as u64;
+                }
+            }
+            if !found.size.fits() {
+                task.pipeline.stop();
             }
         }
+        self.found.lock().ranges.extend(span);
         Ok(())
     }
 }

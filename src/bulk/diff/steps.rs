@@ -22,14 +22,25 @@ impl TableRepair {
     /// Compares the tables. If the journal can hold the repair, that is narrowed to where they differ.
     async fn find_candidates(&mut self) -> Result<(), Error> {
         let (diff, job) = (&self.diff, &self.diff.args.job);
-        let end = FindCandidates { compared: diff.compared(), found: Default::default() };
+        let end = FindCandidates {
+            compared: diff.compared(),
+            deletes: diff.args.flags.delete,
+            found: Default::default(),
+        };
         let survey = job.survey("compared", &job.on_progress);
         let outcome = survey.run(diff.args.a.pair(), diff.ranges.clone(), &end).await;
-        let Found { size, mut ranges } = end.found.into_inner();
-        let columns = format_count(size.cells as usize, "column");
+        let Found { size, columns, only_in_b, mut ranges } = end.found.into_inner();
+        let [_, target] = diff.names();
+        let columns = format!(
+            "{}, of which only {target} has {}",
+            format_count(columns as usize, "column"),
+            format_thousands(only_in_b)
+        );
         job.checkpoint.update(|state| state.is_journalled = size.fits());
         if !size.fits() {
-            self.facts.push(format!("The tables differ in {columns} or more."));
+            self.facts.push(format!(
+                "The comparison has stopped early: so far the tables differ in {columns}."
+            ));
             return Ok(());
         }
         let rows = format_count(outcome?[Counter::Rows] as usize, "row");
@@ -45,7 +56,7 @@ impl TableRepair {
 
     fn undo_hint(&self) -> String {
         let DiffArgs { a, b, job, .. } = &self.diff.args;
-        job.undo_hint((!b.is_on_cluster_of(a)).then_some(&b.cluster))
+        job.undo_hint(a, b)
     }
 }
 
@@ -72,6 +83,7 @@ impl OperationSteps for TableRepair {
         if flags.delete {
             require_permission(&a.client, Resource::Table(&a.name), &[Permission::Read]).await?;
         }
+        job.check_resumption(b).await?;
         let mut repair = Self { diff, facts: Vec::new(), tally: Tally::default() };
         if !job.checkpoint.is_resumed() {
             repair.find_candidates().await?;
@@ -85,7 +97,7 @@ impl OperationSteps for TableRepair {
                 true => format!("The columns that only {target} has are deleted."),
                 false => format!("The columns that only {target} has stay; --delete removes them."),
             });
-            repair.facts.extend(stale_index.into_iter().chain(a.tag_warning().await));
+            repair.facts.extend(stale_index.into_iter().chain([a.tag_warning().await]));
             repair.facts.push(describe_undo(job.checkpoint.state().is_journalled));
         }
         Ok(repair)
@@ -105,8 +117,7 @@ impl OperationSteps for TableRepair {
     }
 
     fn record(&self) -> serde_json::Value {
-        let source = &self.diff.args.a;
-        serde_json::json!({ "source": source.name, "source_cluster_id": source.client.cluster_id() })
+        self.diff.args.a.record_as_source()
     }
 
     async fn act(&mut self, context: &OperationContext) -> Result<(), Error> {
@@ -138,6 +149,9 @@ impl OperationSteps for TableRepair {
         let (columns, ending) =
             (describe_differences(tally, &names), describe_unsettled(tally) + &self.undo_hint());
         let message = match found {
+            0 if self.diff.args.job.checkpoint.is_resumed() => {
+                format!("{} are the same now{ending}", names.join(" and "))
+            }
             0 => format!("{} are the same, so nothing was repaired{ending}", names.join(" and ")),
             _ if repaired == found => {
                 format!("Repaired {columns} in {}, and read each back{ending}", names[1])

@@ -46,7 +46,8 @@ pub struct FileImport {
 
 /// Returns the words that tell an import's checkpoint from those of other files.
 pub fn identify(file: &Path) -> String {
-    format!("import {}", std::path::absolute(file).as_deref().unwrap_or(file).display())
+    let absolute = std::path::absolute(file).ok().filter(|_| file != "-");
+    format!("import {}", absolute.as_deref().unwrap_or(file).display())
 }
 
 pub fn open(file: &Path) -> Result<Lines, Error> {
@@ -89,6 +90,7 @@ impl OperationSteps for FileImport {
         let (Some(parser), ImportArgs { table, job, .. }) = (self.parser.take(), &self.args) else {
             return Ok(());
         };
+        job.identify_target(table).await?;
         let pipeline = &job.pipeline("written", &context.progress);
         self.report =
             Some(Import { client: &table.client, table: &table.name, pipeline }.run(parser).await);
@@ -121,6 +123,7 @@ impl FileImport {
             }
             location => drop(location?),
         }
+        job.check_resumption(&args.table).await?;
         let rules = fetch_rules(&args).await;
         if rules.is_read_only {
             return refuse(format!("table {table} is set to READONLY; nothing was written"));

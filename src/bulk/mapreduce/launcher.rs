@@ -38,7 +38,12 @@ pub struct Counters(BTreeMap<String, u64>);
 impl Counters {
     pub const MISSING: &str = "the job has ended, but its log has no counters: the launcher must log org.apache.hadoop.mapreduce at INFO";
 
-    /// Returns the rows that the mappers were given, or `None` if the log had no counters.
+    pub fn are_known(&self) -> bool {
+        !self.0.is_empty()
+    }
+
+    /// Returns the rows that the mappers were given. HBase's own log settings keep only the end of a
+    /// long message, so this is often lost, while the job's own counters come last and stay.
     pub fn rows_read(&self) -> Option<u64> {
         self.0.get("Map input records").copied()
     }
@@ -52,6 +57,7 @@ impl Counters {
 #[derive(Default)]
 struct JobLog {
     id: Option<String>,
+    has_succeeded: bool,
     counters: Counters,
     /// The last lines that name a failure, or else the last of any kind.
     last_lines: [VecDeque<String>; 2],
@@ -62,11 +68,11 @@ impl JobLog {
     fn read<'a>(&mut self, line: &'a str) -> Option<&'a str> {
         if let Some((_, id)) = line.split_once("Running job: ") {
             self.id = Some(id.trim().into());
-        } else if line.contains("Counters: ") {
+        } else if line.contains("completed successfully") {
             // In local mode each task logs counters of its own, and the job's come last.
-            self.counters.0.clear();
+            self.has_succeeded = true;
         } else if let Some(counter) = line.strip_prefix("\t\t") {
-            let (name, value) = counter.rsplit_once('=')?;
+            let (name, value) = counter.rsplit_once('=').filter(|_| self.has_succeeded)?;
             self.counters.0.insert(name.into(), value.trim().parse().ok()?);
         } else if !line.starts_with('\t') && !line.trim().is_empty() {
             let is_failure = ["Exception", "ERROR", "Error"].iter().any(|word| line.contains(word));
@@ -128,7 +134,7 @@ mod tests {
         let mut log = JobLog::default();
         let text = "INFO Job: Running job: job_1_0001\nINFO Task: Final Counters for a: Counters: 2\n\
             \t\tMap input records=4\n\t\tROWSWITHDIFFS=1\nINFO Job:  map 100% reduce 0%\n\
-            INFO Job: Counters: 1\n\tMap-Reduce Framework\n\t\tMap input records=9\n\t\tx=y";
+            INFO Job: Job job_1_0001 completed successfully\nINFO Job: ers: 1\n\tMap-Reduce Framework\n\t\tMap input records=9\n\t\tx=y";
         let progress: Vec<_> = text.lines().filter_map(|line| log.read(line)).collect();
         assert_eq!((progress, log.id.as_deref()), (vec!["map 100% reduce 0%"], Some("job_1_0001")));
         assert_eq!((log.counters.rows_read(), log.counters.get("ROWSWITHDIFFS")), (Some(9), 0));

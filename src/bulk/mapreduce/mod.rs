@@ -10,8 +10,8 @@ pub use launcher::{Counters, JobError};
 use selection::JobSelection;
 use tokio_util::sync::CancellationToken;
 
-use super::ClusterTable;
 use super::job::invalid;
+use super::{ClusterTable, JobContext};
 use crate::change::Error;
 use crate::client::Feature;
 use crate::operate::peers::cluster_key::parse_cluster_key;
@@ -38,8 +38,8 @@ pub struct MapReduceJob {
 }
 
 /// Refuses the flags that only spyhop's own engine can follow.
-pub fn refuse_own_flags(resumes: bool, rate: Option<u32>) -> Result<(), Error> {
-    match (resumes, rate) {
+pub fn refuse_own_flags(job: &JobContext) -> Result<(), Error> {
+    match (job.flags.resume, job.pace.rate) {
         (true, _) => invalid("a MapReduce job cannot be resumed: leave out --resume"),
         (_, Some(_)) => {
             invalid("a MapReduce job cannot keep to --rate: `spyhop admin throttle` can limit it")
@@ -57,6 +57,15 @@ fn cluster_key(table: &ClusterTable) -> Result<String, Error> {
         ));
     }
     Ok(parse_cluster_key(&address.to_string())?.text)
+}
+
+/// Returns the option that overrides a site file's quorum for clients, which would win over any other.
+fn client_quorum(prefix: &str, table: &ClusterTable) -> Result<String, Error> {
+    let key = cluster_key(table)?;
+    Ok(format!(
+        "-D{prefix}hbase.client.zookeeper.quorum={}",
+        key.split_once(":/").unwrap_or_default().0
+    ))
 }
 
 /// Returns a job's class, and the options that make it read this cluster whatever its site file says.
@@ -97,6 +106,7 @@ impl MapReduceJob {
     ) -> Result<Self, Error> {
         let selection = JobSelection::new(query).copy_table_options()?;
         let mut words = class_and_cluster("CopyTable", source).await?;
+        words.extend([client_quorum("", source)?, client_quorum("hbase.mapred.output.", target)?]);
         words.extend(selection);
         words.push(format!("--peer.adr={}", cluster_key(target)?));
         words.extend([format!("--new.name={}", target.name), source.name.to_string()]);
@@ -109,13 +119,25 @@ impl MapReduceJob {
         compares_timestamps: bool,
     ) -> Result<Self, Error> {
         let selection = JobSelection::new(query).hash_table_options()?;
+        if !compares_timestamps
+            && a.client.supports(Feature::HASH_WITHOUT_TIMESTAMPS).await == Some(false)
+        {
+            return invalid(
+                "before HBase 2.2.5, HashTable always compares timestamps: give --timestamps",
+            );
+        }
         let folder = format!("/tmp/spyhop-hashes-{:016x}", fastrand::u64(..));
         let timestamps = (!compares_timestamps).then(|| "--ignoreTimestamps=true".to_owned());
         let mut hash = class_and_cluster("HashTable", a).await?;
+        hash.push(client_quorum("", a)?);
         hash.extend(selection.into_iter().chain(timestamps.clone()));
         hash.extend([a.name.to_string(), folder.clone()]);
         // SyncTable's mappers read the second table from the job's own cluster.
         let mut sync = class_and_cluster("SyncTable", b).await?;
+        // It has no way to give each of two clusters a quorum for clients.
+        if a.is_on_cluster_of(b) {
+            sync.push(client_quorum("", b)?);
+        }
         // Without this option, SyncTable writes and deletes.
         sync.push("--dryrun=true".into());
         sync.push(format!("--sourcezkcluster={}", cluster_key(a)?));
@@ -129,7 +151,9 @@ impl MapReduceJob {
     pub async fn count(table: &ClusterTable, query: &Query) -> Result<Self, Error> {
         let selection = JobSelection::new(query).row_counter_arguments()?;
         let mut words = class_and_cluster("RowCounter", table).await?;
-        words.extend([table.name.to_string()].into_iter().chain(selection));
+        words.extend(
+            [client_quorum("", table)?, table.name.to_string()].into_iter().chain(selection),
+        );
         Ok(Self::new(vec![words], None))
     }
 
@@ -145,21 +169,26 @@ impl MapReduceJob {
 
     pub async fn run(
         &self,
-        stop: &CancellationToken,
+        job: &JobContext,
         on_progress: &OnProgress,
     ) -> Result<Counters, JobError> {
         let mut outcome = Ok(Counters::default());
         for words in &self.steps {
-            outcome = launcher::run(&self.launcher, words, stop, on_progress).await;
+            outcome = launcher::run(&self.launcher, words, &job.stop, on_progress).await;
             if outcome.is_err() {
                 break;
             }
         }
-        if let Some(words) = &self.cleanup {
+        if let Some(words) = &self.cleanup
+            && outcome.as_ref().err().is_none_or(JobError::has_started)
+        {
             let cleaned =
                 launcher::run(&self.launcher, words, &CancellationToken::new(), on_progress).await;
-            let _ = cleaned
-                .inspect_err(|error| tracing::warn!(%error, "cannot remove a diff's hashes"));
+            if let (Err(error), Some(folder)) = (cleaned, words.last()) {
+                (job.on_note)(&format!(
+                    "the hashes, which hold row keys, may still be in {folder}: {error}"
+                ));
+            }
         }
         outcome
     }

@@ -2,10 +2,10 @@
 //! never takes more than was selected.
 
 use crate::bulk::job::invalid;
-use crate::bulk::selection::stored_ranges;
+use crate::bulk::selection::{has_conditions, stored_ranges};
 use crate::change::Error;
 use crate::client::KeyRange;
-use crate::client::filter::FilterNode;
+
 use crate::lens::format_bytes;
 use crate::query::{ColumnChoice, Query};
 
@@ -48,18 +48,7 @@ impl<'a> JobSelection<'a> {
     /// Refuses what no job can express, and returns the options for the range of time.
     fn check(&self, job: &str) -> Result<Vec<String>, Error> {
         let query = self.query;
-        // A prefix has become the range's bounds.
-        let is_in_bounds = |node: &&FilterNode| match node {
-            FilterNode::All(_) => true,
-            FilterNode::Prefix(prefix) => self
-                .ranges
-                .iter()
-                .all(|keys| keys.clone().within(&KeyRange::prefix(prefix)) == *keys),
-            _ => false,
-        };
-        let has_filter =
-            query.filter.iter().any(|(_, filter)| !filter.0.nodes().iter().all(is_in_bounds));
-        if has_filter || !query.local_conditions.is_empty() {
+        if has_conditions(query) {
             return cannot(job, "apply a filter or a comparison");
         } else if query.limit.is_some() {
             return cannot(job, "stop at a number of rows");
@@ -118,10 +107,11 @@ impl<'a> JobSelection<'a> {
             let bounds = |keys: &KeyRange| {
                 [keys.start(), keys.end().unwrap_or_default()].map(escaped).join(",")
             };
-            arguments.push(format!(
-                "--range={}",
-                Vec::from_iter(self.ranges.iter().map(bounds)).join(";")
-            ));
+            // Before HBase 2.3, RowCounter misreads a range that is not its first option.
+            arguments.insert(
+                0,
+                format!("--range={}", Vec::from_iter(self.ranges.iter().map(bounds)).join(";")),
+            );
         }
         if self.query.sql_table.is_some() && !self.query.columns.is_empty() {
             return cannot(JOB, "choose the columns of a Phoenix table");
@@ -169,7 +159,7 @@ mod tests {
                     r"{time} --startrow=a\x2C\x20\xFF --stoprow=a\x2C\x21 --families=d --versions=1"
                 ),
                 format!("{time} --startrow=612c20ff --stoprow=612c21 --families=d --versions=1"),
-                format!(r"{time} --range=a\x2C\x20\xFF,a\x2C\x21 d"),
+                format!(r"--range=a\x2C\x20\xFF,a\x2C\x21 {time} d"),
             ]
         );
     }

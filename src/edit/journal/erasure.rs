@@ -71,6 +71,7 @@ impl Journal {
                 changed += 1;
             }
         }
+        self.folder.remove_abandoned_files()?;
         Ok((changed, unreadable))
     }
 

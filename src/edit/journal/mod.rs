@@ -147,6 +147,13 @@ impl Journal {
         Ok(self.folder.ids()?.into_iter().rev().filter(is_part).collect())
     }
 
+    /// Whether an undo has taken back any row of the entry or of its later parts.
+    pub fn has_undone_rows(&self, id: u64) -> bool {
+        let mut parts =
+            self.parts_of(id).into_iter().flatten().filter_map(|part| self.entry(part).ok());
+        parts.any(|part| part.row_records.values().any(|record| record.status == RowStatus::Undone))
+    }
+
     /// Joins the parts of each entry. Both lists have the newest entry first.
     pub fn join_parts(entries: Vec<JournalEntry>) -> Vec<JournalEntry> {
         let mut joined = BTreeMap::<u64, JournalEntry>::new();

@@ -76,7 +76,11 @@ fn parse_terms(text: &str, context: &ParseContext) -> Parsed<Reading> {
     let input = TextCursor { text, offset: offset + name.map_or(0, str::len) };
     let mut parser = Parser { input, context, lenses, layout, query, terms: Terms::default() };
     while !parser.input.skip_whitespace().is_empty() {
+        let start = parser.input.offset;
         parser.parse_term()?;
+        let operand =
+            text[start..parser.input.offset].trim_end().rsplit([' ', '=', '<', '>']).next();
+        parser.query.has_empty_term |= matches!(operand, Some("*" | "**" | ".." | "''*" | "\"\"*"));
     }
     parser.finish()
 }

@@ -34,6 +34,9 @@ pub struct JobState {
     /// The CRC-32 of the cells in the lines that are done.
     pub checksum: u32,
     pub tally: Tally,
+    /// What tells the table that is written to from a later one of its name: a time at which it
+    /// existed, and the id of its first region.
+    pub target: Option<[i64; 2]>,
     /// Whether the target had rows when the job began.
     pub endangers_rows: bool,
     pub is_journalled: bool,
@@ -107,12 +110,15 @@ impl Checkpoint {
     ) -> Vec<(PathBuf, JobState)> {
         let folders = fs::read_dir(state_folder.join(FOLDER)).into_iter().flatten().flatten();
         let own = self.folder.as_ref().map(|(own, _)| own);
-        let with_state = |path: PathBuf| Some((path.clone(), read_state(&path).ok()??));
-        let names_table = |state: &JobState| {
-            state.tables.iter().any(|(cluster, name)| cluster == cluster_id && name == table)
+        // A folder whose state cannot be read may still have a list of rows, of any table.
+        let with_state =
+            |path: PathBuf| (path.clone(), read_state(&path).ok().flatten().unwrap_or_default());
+        let may_be_of_table = |state: &JobState| {
+            state.tables.is_empty()
+                || state.tables.iter().any(|(cluster, name)| cluster == cluster_id && name == table)
         };
         let others = folders.map(|folder| folder.path()).filter(|path| Some(path) != own);
-        others.filter_map(with_state).filter(|(_, state)| names_table(state)).collect()
+        others.map(with_state).filter(|(_, state)| may_be_of_table(state)).collect()
     }
 
     pub fn state(&self) -> JobState {
@@ -143,8 +149,8 @@ impl Checkpoint {
         *self.next_save_at.lock() = Instant::now();
     }
 
-    /// A failure is only logged, since a full disk need not stop the job. An older checkpoint stays
-    /// valid: more is then repeated.
+    /// A failure is only logged, since a full disk need not stop the job. A resumed job then
+    /// repeats more.
     pub fn save(&self) {
         let Some((folder, _)) = &self.folder else { return };
         let stored = StoredCheckpoint::from(&self.state());
@@ -174,7 +180,7 @@ impl Checkpoint {
         }
     }
 
-    /// Opens the list of rows of a resumed job.
+    /// Opens the list of rows that an earlier run has saved.
     pub fn open_row_list(&self) -> Result<File, Error> {
         let folder = self.folder.as_ref().map(|(folder, _)| folder.clone()).unwrap_or_default();
         File::open(Self::row_list_in(&folder))

@@ -1,6 +1,6 @@
 //! The pipeline of the jobs on many rows. It cuts a job's keys at the region boundaries, works on
 //! several ranges side by side, keeps to the rate, and records in a checkpoint how far each range
-//! has come. What is done with the rows is the job's [`End`].
+//! has come. What is done with the rows is the job's [`RangeJob`].
 
 mod checkpoint;
 mod format;
@@ -51,11 +51,11 @@ pub enum Error {
 pub type OnProgress = Arc<dyn Fn(String) + Send + Sync>;
 
 /// What a job does with its rows.
-pub trait End: Sync {
-    /// Works through one range, and calls [`Part::advance`] whenever it is done with the keys up to
+pub trait RangeJob: Sync {
+    /// Works through one range, and calls [`RangeTask::advance`] whenever it is done with the keys up to
     /// some point. A resumed job repeats what came after the last such point, so that must be
     /// harmless.
-    fn process(&self, part: &mut Part) -> impl Future<Output = Result<(), Error>> + Send;
+    fn process(&self, task: &mut RangeTask) -> impl Future<Output = Result<(), Error>> + Send;
 }
 
 pub struct Pipeline {
@@ -86,8 +86,8 @@ struct Remaining {
     tally: Mutex<Tally>,
 }
 
-/// One range of a job, while an [`End`] works on it.
-pub struct Part<'a> {
+/// One range of a job, while a [`RangeJob`] works on it.
+pub struct RangeTask<'a> {
     pub pipeline: &'a Pipeline,
     pub keys: KeyRange,
     /// What has been counted since the last [`Self::advance`].
@@ -125,7 +125,7 @@ impl Pipeline {
         &self,
         (client, table): (&Client, &TableName),
         ranges: Vec<KeyRange>,
-        end: &impl End,
+        end: &impl RangeJob,
     ) -> Result<Tally, Error> {
         let ranges = self.checkpoint.state().ranges.unwrap_or(ranges);
         self.checkpoint.update(|state| state.ranges = Some(ranges.clone()));
@@ -146,7 +146,7 @@ impl Pipeline {
                 && let Some((index, keys)) = unstarted.next()
             {
                 let (tally, remaining) = (Tally::default(), &remaining);
-                running.push(Part { pipeline: self, keys, tally, index, remaining }.run(end));
+                running.push(RangeTask { pipeline: self, keys, tally, index, remaining }.run(end));
             }
             match running.next().await {
                 None => break,
@@ -219,11 +219,11 @@ impl Pipeline {
         self.wait_for_rate_of(0, rows).await
     }
 
-    async fn wait_for_rate_of(&self, table: usize, rows: u64) -> Result<(), Error> {
+    async fn wait_for_rate_of(&self, side: usize, rows: u64) -> Result<(), Error> {
         let wait = async {
             if let Some(rate_limiters) = &self.rate_limiters {
-                rate_limiters[table].count_rows(rows);
-                rate_limiters[table].wait().await;
+                rate_limiters[side].count_rows(rows);
+                rate_limiters[side].wait().await;
             }
         };
         self.unless_stopped(wait).await
@@ -260,8 +260,8 @@ impl Pipeline {
     }
 }
 
-impl Part<'_> {
-    async fn run(mut self, end: &impl End) -> Result<(), Error> {
+impl RangeTask<'_> {
+    async fn run(mut self, end: &impl RangeJob) -> Result<(), Error> {
         end.process(&mut self).await?;
         let first = {
             let mut ranges = self.remaining.ranges.lock();

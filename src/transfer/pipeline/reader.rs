@@ -1,6 +1,6 @@
 //! Reads the rows of one range in batches, and says after each up to which key rows are complete.
 
-use super::{Error, Part, Pipeline};
+use super::{Error, Pipeline, RangeTask};
 use crate::client::{Client, KeyRange, Row, Scan};
 use crate::query::{Query, QueryReader};
 
@@ -10,8 +10,8 @@ const WIDE_ROW_LEN: usize = 2 << 20;
 pub struct RangeReader<'a> {
     pipeline: &'a Pipeline,
     reader: QueryReader,
-    /// Which of the job's tables this reads.
-    table: usize,
+    /// This is 1 for the second table of a diff.
+    side: usize,
     /// The start of the row in which the last reply ended.
     unfinished: Option<Row>,
     /// The key of the last row that was returned, whole or in part.
@@ -27,7 +27,7 @@ pub struct Batch {
     pub next_key: Option<Vec<u8>>,
 }
 
-impl<'a> Part<'a> {
+impl<'a> RangeTask<'a> {
     /// Reads the query's rows in this range. The query's own keys, limit and direction do not apply.
     pub fn read(&self, client: &Client, query: &Query) -> RangeReader<'a> {
         RangeReader::new(self.pipeline, client, query, self.keys.clone())
@@ -45,12 +45,12 @@ impl<'a> RangeReader<'a> {
             rate.into_iter().fold(scan, |scan: Scan, (rate, rows)| scan.rate(rate).caching(rows))
         });
         let reader = if reads_unasked_cells { reader.with_asked_cells_only() } else { reader };
-        Self { pipeline, reader, table: 0, unfinished: None, last_key: Vec::new() }
+        Self { pipeline, reader, side: 0, unfinished: None, last_key: Vec::new() }
     }
 
     /// Counts the rows against a rate of their own.
     pub fn of_second_table(self) -> Self {
-        Self { table: 1, ..self }
+        Self { side: 1, ..self }
     }
 
     pub fn is_finished(&self) -> bool {
@@ -65,7 +65,7 @@ impl<'a> RangeReader<'a> {
         let examined = |reader: &QueryReader| reader.metrics.rows_scanned.max(reader.metrics.rows);
         let before = examined(&self.reader);
         self.pipeline.unless_stopped(self.reader.fetch()).await??;
-        self.pipeline.wait_for_rate_of(self.table, examined(&self.reader) - before).await?;
+        self.pipeline.wait_for_rate_of(self.side, examined(&self.reader) - before).await?;
         let mut rows = Vec::from_iter(self.unfinished.take());
         while let Some(piece) = self.reader.next_buffered() {
             match rows.last_mut().filter(|row| row.is_partial()) {

@@ -31,6 +31,8 @@ pub struct JobResult {
     /// The first table of a diff, and its lenses.
     pub table: Option<TableName>,
     pub lenses: TableLenses,
+    /// An erasure may remove saved queries, which the TUI must then forget.
+    pub is_erasure: bool,
     notes: Vec<String>,
     /// Each difference's key, and the texts of its line.
     differences: Vec<(Vec<u8>, [String; 6])>,

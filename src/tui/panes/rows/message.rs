@@ -85,7 +85,9 @@ impl Message for RowsMessage {
             (Self::Export { path, shape }, Some(pager)) => {
                 background::export(pager.query.clone(), path, shape, cx)
             }
-            (Self::StartJob(job), Some(pager)) => job.start(pager.query.clone(), cx),
+            (Self::StartJob(job), Some(pager)) => {
+                job.start(pager.query.clone(), rows.query_text.clone(), cx)
+            }
             (Self::StartJob(_), None) => cx.show_error("Choose a table first"),
             (Self::Profile, Some(pager)) => ProfileOverlay::open(pager.query.table.clone(), cx),
             (Self::SetKeyLayout(_), Some(pager))
