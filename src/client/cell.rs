@@ -69,6 +69,7 @@ impl<'a> Cell<'a> {
     }
 
     /// Splits the first cell off `block`; `None` if it is cut short or malformed.
+    #[inline]
     pub(super) fn decode(block: &'a [u8]) -> Option<(Self, &'a [u8])> {
         let (size, block) = block.split_first_chunk()?;
         // Using the outer size skips any tags, which follow the value.

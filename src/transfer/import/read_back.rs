@@ -2,9 +2,10 @@
 //! it, so an acknowledged write may still be invisible.
 
 use std::collections::{BTreeSet, HashMap};
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 use std::ops::Bound::Included;
 
+use foldhash::quality::RandomState;
 use futures_util::{StreamExt, stream};
 
 use crate::client::filter::FilterNode;
@@ -35,7 +36,7 @@ pub struct SampledCell {
 pub struct Sample {
     cells: Vec<SampledCell>,
     /// Maps the hash of a row key and column to that cell's index in `cells`.
-    slots: HashMap<u64, usize>,
+    slots: HashMap<u64, usize, RandomState>,
     hasher: RandomState,
     offered: usize,
 }

@@ -29,13 +29,16 @@ pub struct Resumption<'a> {
     is_caught_up: bool,
     /// Once a row is written again, its later lines must be too, to keep their order.
     rewritten: HashSet<Vec<u8>>,
+    /// The last line that the checkpoint allows to be sent.
+    sent_up_to: u64,
 }
 
 impl<'a> Resumption<'a> {
     pub fn new(checkpoint: &'a Checkpoint) -> Self {
         let earlier = checkpoint.state();
         let (is_caught_up, checksum) = (earlier.position == 0, flate2::Crc::new());
-        Self { checkpoint, earlier, checksum, is_caught_up, rewritten: HashSet::new() }
+        let (sent_up_to, rewritten) = (earlier.sent_up_to, HashSet::new());
+        Self { checkpoint, earlier, checksum, is_caught_up, rewritten, sent_up_to }
     }
 
     pub fn is_caught_up(&self) -> bool {
@@ -113,9 +116,10 @@ impl<'a> Resumption<'a> {
     }
 
     /// Saves the checkpoint if it does not yet allow for this line to be sent.
-    pub fn before_sending(&self, line: u64, progress: &ImportProgress) {
-        if self.checkpoint.update(|state| line > state.sent_up_to) {
-            self.checkpoint.update(|state| state.sent_up_to = line + LINES_PER_SAVE);
+    pub fn before_sending(&mut self, line: u64, progress: &ImportProgress) {
+        if line > self.sent_up_to {
+            self.sent_up_to = line + LINES_PER_SAVE;
+            self.checkpoint.update(|state| state.sent_up_to = self.sent_up_to);
             self.save(progress);
         }
     }

@@ -193,6 +193,12 @@ fn a_copy_that_would_fail_or_do_harm_is_refused() {
         2,
         &["side by side"],
     );
+    run_line(
+        &spyhop,
+        &format!("copy {from} {narrow} --filter KeyOnlyFilter()"),
+        2,
+        &["look empty"],
+    );
     spyhop.write_file(
         "config.toml",
         format!("[contexts.prod]\ncluster = '{address}'\nread_only = true"),

@@ -59,6 +59,7 @@ fn a_selection_that_may_take_more_than_is_meant_deletes_nothing() {
         (&["--start", "", "--stop", "r001"], "--start is empty"),
         (&["--prefix", "r", "--where", " "], "--where is empty"),
         (&["--where", "*"], "no rows are chosen"),
+        (&["--where", "* e:odd=y"], "is empty"),
         (&["--keys", &empty], "no key"),
         (&["--prefix", "r", "--column", "d"], "cannot choose columns"),
         (&["--prefix", "r", "--time-range", "..15"], "a range of time"),
@@ -150,7 +151,9 @@ fn a_cell_in_the_future_is_deleted_without_hiding_later_writes() {
     let cluster = cluster::shared();
     let (spyhop, table) =
         (Program::for_cluster(&cluster.address()), create_versioned_table(&cluster, 1, &[]));
-    cluster.write(&table, [Put::new(b"r000").cell_at(b"d", b"n", i64::MAX - 5, b"future")]);
+    // The family keeps fewer versions, so each delete uncovers another one.
+    let future = |age| Put::new(b"r000").cell_at(b"d", b"n", i64::MAX - age, b"future");
+    cluster.write(&table, (5..30).map(future));
     run_line(&spyhop, &format!("delete-rows {table} --prefix r --yes"), 0, &["Deleted 1 row"]);
     cluster.write(&table, [Put::new(b"r000").cell(b"d", b"n", b"later")]);
     assert_eq!(cluster.contents(&table), ["r000 d:n=later"]);

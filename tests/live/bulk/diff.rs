@@ -79,6 +79,9 @@ fn only_the_newest_values_count_unless_more_is_asked_for() {
         ["r001 d:n only_a", "r001 e:odd only_a"]
     );
     run_line(&spyhop, &format!("diff {a} {narrow} --repair --yes"), 1, &["has no family e"]);
+    let short = create_versioned_table(&cluster, 2, &[]);
+    assert_eq!(diff(&spyhop, &format!("{short} {a} --prefix r00 --limit 3"), 3).len(), 16);
+    run_line(&spyhop, &format!("diff {a} {b} --filter KeyOnlyFilter()"), 2, &["look empty"]);
     run_line(&spyhop, &format!("diff {a} {a}"), 2, &["same table"]);
     run_line(&spyhop, &format!("diff {a} nowhere"), 1, &["does not exist"]);
 }
@@ -138,7 +141,7 @@ fn a_repair_says_what_prevents_it_and_deletes_only_when_asked() {
     run_line(&spyhop, &format!("diff {a} {b} --repair --delete --dry-run"), 0, &["are deleted"]);
     assert_eq!(versions(&spyhop, &b), before);
 
-    let blocked = ["r021 d:n differs newer_cell", "r022 e:odd only_a marker"];
+    let blocked = ["r021 d:n differs newer_cell", "r022 e:odd only_a hidden"];
     let repaired =
         ["a d:n only_a repaired", "r004 d:n differs repaired", "r005 d:n differs repaired"];
     assert_eq!(

@@ -118,6 +118,19 @@ fn an_erasure_that_a_raw_scan_contradicts_is_not_called_erased() {
         &["still shows", "KEEP_DELETED_CELLS"],
     );
     assert!(!format!("{result:?}").to_lowercase().contains("erased"), "{result:?}");
+    run_line(
+        &spyhop,
+        &format!("admin alter {keeping} --family d --set KEEP_DELETED_CELLS=FALSE --yes"),
+        0,
+        &[],
+    );
+    run_line(
+        &spyhop,
+        &format!("delete-rows {keeping} --keys {file} --erase --yes"),
+        0,
+        &["Erased 1 row"],
+    );
+    assert!(files_holding(&spyhop, "sent_up_to").is_empty());
 
     let table = cluster.create_numbered_table(2, &[]);
     let mut terminal =

@@ -96,6 +96,24 @@ fn a_resumed_delete_is_undone_by_one_id() {
 }
 
 #[test]
+fn a_job_is_not_resumed_once_its_work_has_been_taken_back() {
+    let cluster = cluster::shared();
+    let (spyhop, source) =
+        (Program::for_cluster(&cluster.address()), cluster.create_numbered_table(1000, &[]));
+    let copy = format!("copy {source} {source}_copy");
+    kill_and_interrupt(&spyhop, &copy, 4);
+    run_line(&spyhop, &format!("admin truncate {source}_copy --yes"), 0, &[]);
+    run_line(&spyhop, &format!("{copy} --resume"), 1, &["truncated or replaced"]);
+    run_line(&spyhop, &copy, 0, &["Copied 1,000 rows"]);
+
+    let delete = format!("delete-rows {source} --prefix r --yes");
+    kill_and_interrupt(&spyhop, &delete, 4);
+    run_line(&spyhop, "undo", 0, &["undid"]);
+    run_line(&spyhop, &format!("{delete} --resume"), 1, &["has been undone"]);
+    assert_eq!(spyhop.output(&format!("count {source}")), "1000\n");
+}
+
+#[test]
 fn a_resumed_import_gives_no_cell_a_second_version() {
     let cluster = cluster::shared();
     let (spyhop, table) =

@@ -31,6 +31,16 @@ fn program_with_launcher(cluster: &TestCluster) -> Program {
         "hbase-site.xml",
         format!("<configuration>{}</configuration>", properties.concat()),
     );
+    spyhop.write_file("core-site.xml", "<configuration/>");
+    // HBase's own configuration cuts a message at 1,000 characters, from its start.
+    spyhop.write_file(
+        "log4j.properties",
+        "log4j.rootLogger=INFO,out\n\
+         log4j.appender.out=org.apache.log4j.ConsoleAppender\n\
+         log4j.appender.out.target=System.err\n\
+         log4j.appender.out.layout=org.apache.log4j.PatternLayout\n\
+         log4j.appender.out.layout.ConversionPattern=%d %p %c{2}: %.1000m%n\n",
+    );
     let java = cluster.sandbox.java_command().unwrap();
     let mut words = Vec::from_iter(
         [java.get_program()]
@@ -129,7 +139,10 @@ fn the_real_jobs_take_the_same_selection() {
     cluster.write(&a, [Put::new(b"r011").cell_at(b"d", b"n", 21, b"11")]);
     job(format!("diff {a} {b} {selection}"), 0, &["the same"]);
     cluster.write(&a, [Put::new(b"r012").cell(b"d", b"n", b"changed")]);
-    job(format!("diff {a} {b}"), 3, &["differences in 32 rows", "1 with different values"]);
+    // The copy lacks 21 rows, and the family e of ten more.
+    let counts = ["differences in 31 rows", "51 only in", "1 with different values"];
+    let result = job(format!("diff {a} {b}"), 3, &counts);
+    assert!(!result.stderr.contains("hashes"), "{result:?}");
     assert_eq!(versions(&spyhop, &b), copied);
 
     let failing = spyhop.write_file(

@@ -62,6 +62,9 @@ fn an_import_is_cancelled_and_the_command_resumes_it() {
         .expect("to go ahead");
     tui.send(&format!("{table}\r")).expect("rows written; :cancel stops");
     tui.send(":cancel\r").expect("interrupted; wrote");
+    tui.send(&format!(":import {file} --rate 50 --resume\r")).expect("to go ahead");
+    tui.send(&format!("{table}\r")).expect("rows written; :cancel stops");
+    tui.send(":lock\r").expect_gone(":cancel stops").expect("interrupted; wrote");
     spyhop.expect_exit(
         &format!("import {table} {file} --resume"),
         0,
