@@ -20,6 +20,9 @@ use crate::phoenix;
 use crate::query::Query;
 use crate::transfer::pipeline::{self, Checkpoint, OnProgress, Pace, Pipeline};
 
+/// The field of a job's history entry that says whether an undo can take the job back.
+pub const IS_JOURNALLED: &str = "is_journalled";
+
 /// Tells the user something that must stay in view, such as a row that was left alone.
 pub type OnNote = Arc<dyn Fn(&str) + Send + Sync>;
 
@@ -28,7 +31,7 @@ pub struct JobFlags {
     /// Go on from where the same command was stopped
     #[arg(long)]
     pub resume: bool,
-    /// Write even to a Phoenix table that has an index, which is then stale
+    /// Write even to Phoenix's own tables, or to one whose index is then stale
     #[arg(long)]
     pub force: bool,
 }
@@ -112,7 +115,15 @@ impl ClusterTable {
         if read_only.is_some_and(|value| value.eq_ignore_ascii_case(b"true")) {
             return refuse(format!("table {name} is set to READONLY"));
         }
-        match phoenix::write_warning(client, name).await {
+        let warning = match name.as_str().starts_with("SYSTEM.")
+            || name.as_str().starts_with("SYSTEM:")
+        {
+            true => Some(format!(
+                "{name} is one of Phoenix's own tables, and a change can break all of its others"
+            )),
+            false => phoenix::write_warning(client, name).await,
+        };
+        match warning {
             Some(warning) if !is_forced => {
                 refuse(format!("{warning}. Nothing was done: --force goes ahead anyway"))
             }
@@ -145,8 +156,8 @@ impl ClusterTable {
     }
 
     /// Returns what the history records of a job that reads this table and writes to another.
-    pub fn record_as_source(&self) -> serde_json::Value {
-        serde_json::json!({ "source": self.name, "source_cluster_id": self.client.cluster_id() })
+    pub fn record_as_source(&self, job: &JobContext) -> serde_json::Value {
+        serde_json::json!({ "source": self.name, "source_cluster_id": self.client.cluster_id(), IS_JOURNALLED: job.checkpoint.state().is_journalled })
     }
 }
 

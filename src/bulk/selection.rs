@@ -5,9 +5,11 @@ use super::job::invalid;
 use crate::change::Error;
 use crate::client::filter::FilterNode;
 use crate::client::{Client, KeyRange, Scan};
-use crate::lens::escape;
 use crate::lens::units::{format_count, format_thousands};
+use crate::lens::{escape, format_bytes};
 use crate::query::{Query, QueryReader, describe_keys, filter_phrases};
+
+const NAMED_RANGES: usize = 5;
 
 /// Returns text that tells one job from another: by its words, the text of its query, and what its
 /// flags select. The text is not parsed, since a time such as `-7d` means another in each run.
@@ -96,6 +98,12 @@ pub fn describe_rows(query: &Query) -> String {
         _ if query.keys.iter().all(|keys| *keys == KeyRange::only(keys.start())) => {
             format!("{} listed keys", format_thousands(query.keys.len() as u64))
         }
+        2..=NAMED_RANGES => {
+            let describe = |keys: &KeyRange| {
+                describe_keys(&Query { keys: vec![keys.clone()], ..query.clone() })
+            };
+            Vec::from_iter(query.keys.iter().map(describe)).join(", and ")
+        }
         ranges => format!("{} ranges of keys", format_thousands(ranges as u64)),
     };
     let local = query.local_conditions.iter().map(|condition| condition.words.clone());
@@ -113,7 +121,7 @@ pub fn describe_rows(query: &Query) -> String {
 pub fn describe_cells(query: &Query) -> Option<String> {
     let name = |(family, qualifier): &crate::query::ColumnChoice| match qualifier {
         Some(qualifier) => crate::lens::column_name(family, qualifier),
-        None => format!("family {}", crate::lens::format_bytes(family)),
+        None => format!("family {}", format_bytes(family)),
     };
     let columns = Vec::from_iter(query.columns.iter().map(name)).join(", ");
     let time = query.time_range.as_ref().map(|range| match range.end {
@@ -124,4 +132,13 @@ pub fn describe_cells(query: &Query) -> Option<String> {
         Some(columns).filter(|text| !text.is_empty()).into_iter().chain(time).collect();
     (!phrases.is_empty())
         .then(|| format!("Of their cells it takes only {}.", phrases.join(", with ")))
+}
+
+/// Names the first of `count` keys, as in `a, b and 7 more`.
+pub fn list_keys(first: &[impl AsRef<[u8]>], count: u64) -> String {
+    let keys = Vec::from_iter(first.iter().map(|key| format_bytes(key.as_ref()))).join(", ");
+    match count.saturating_sub(first.len() as u64) {
+        0 => keys,
+        more => format!("{keys} and {} more", format_thousands(more)),
+    }
 }

@@ -8,7 +8,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::OnNote;
 use crate::advice;
-use crate::change::{self, OperationContext, OperationSteps, PlanSummary, Verification, entries};
+use crate::change::{
+    self, OperationContext, OperationHistory, OperationSteps, PlanSummary, Verification, entries,
+};
 use crate::client::Client;
 use crate::edit::journal::JournalEntry;
 use crate::edit::{self, Conflict, Journal, RowOutcome, RowPlan, Undo, UndoIndex};
@@ -265,4 +267,18 @@ fn describe_conflict(plan: &RowPlan) -> String {
         format_bytes(&plan.key),
         detail.unwrap_or_default()
     )
+}
+
+/// Returns the title of a job on many rows that came after the entry and kept no journal. A user who
+/// gives no id then most likely means that job, and not the entry.
+pub fn later_job_without_journal(
+    history: &OperationHistory,
+    client: &Client,
+    entry: &JournalEntry,
+) -> Option<String> {
+    let entries = history.entries_of(client).ok()?;
+    let mut later = entries.take_while(|job| job.header.time_ms > entry.header.time_ms);
+    let has_no_journal =
+        |id| history.state_before(id).is_ok_and(|state| state[super::job::IS_JOURNALLED] == false);
+    later.find(|job| has_no_journal(job.id)).map(|job| job.header.title)
 }

@@ -178,7 +178,7 @@ pub struct RowArgs {
     /// The key to stop at, not included
     #[arg(long, value_name = "KEY")]
     stop: Option<EscapedBytes>,
-    /// Read only the rows whose keys begin with this prefix
+    /// Take only the rows whose keys begin with this prefix
     #[arg(long, value_name = "KEY")]
     prefix: Option<EscapedBytes>,
     /// Read at most this many rows

@@ -18,7 +18,7 @@ use crate::transfer::{self, ReadError};
 
 #[derive(clap::Args)]
 pub struct WhereArgs {
-    /// Read only the rows that match this query of the query bar, such as "d:total > 100" or
+    /// Take only the rows that match this query of the query bar, such as "d:total > 100" or
     /// "REGION=eu PLACED >= -7d"; times are in UTC
     #[arg(id = "where", long, value_name = "QUERY")]
     text: Option<String>,

@@ -3,8 +3,9 @@
 use super::failure::print_note;
 use super::progress::ProgressLine;
 use super::{CommandError, CommandResult, Session};
-use crate::bulk::undo::{EntryUndo, UndoError, lock_journal};
-use crate::change::entries;
+use crate::bulk::undo::{EntryUndo, UndoError, later_job_without_journal, lock_journal};
+use crate::change::{OperationHistory, entries};
+use crate::client::Client;
 use crate::edit::Journal;
 use crate::edit::journal::JournalEntry;
 use crate::lens::format_timestamp;
@@ -26,13 +27,10 @@ pub async fn run(session: &Session, args: Args) -> CommandResult {
     }
     let (client, journal) = (session.connect_to_write().await?, session.journal()?);
     let _lock = lock_journal(&journal, session.config.deadline).await?;
-    let id =
-        match args.id {
-            Some(id) => id,
-            None => journal.next_to_undo(client.cluster_id())?.map(|entry| entry.id).ok_or_else(
-                || CommandError::ConditionUnmet("there is nothing to undo on this cluster".into()),
-            )?,
-        };
+    let id = match args.id {
+        Some(id) => id,
+        None => newest_entry(session, &journal, &client)?,
+    };
     let progress = ProgressLine::default();
     let mut undo = EntryUndo::new(journal, id, progress.note_callback())?;
     if undo.parts.len() > 1 {
@@ -47,6 +45,27 @@ pub async fn run(session: &Session, args: Args) -> CommandResult {
         UndoError::Change(error) => error.into(),
         UndoError::NotUndone(why) => CommandError::ConditionUnmet(why),
     })
+}
+
+fn newest_entry(
+    session: &Session,
+    journal: &Journal,
+    client: &Client,
+) -> Result<u64, CommandError> {
+    let history = OperationHistory::for_writes(&session.config.folders.state, "");
+    let why_not = match journal.next_to_undo(client.cluster_id())? {
+        None => "there is nothing to undo on this cluster".into(),
+        Some(entry) => match later_job_without_journal(&history, client, &entry) {
+            None => return Ok(entry.id),
+            Some(job) => format!(
+                "nothing was undone, since a job without a journal came last: {job}. `spyhop undo {}` takes back the change to {} before it ({})",
+                entry.id,
+                entry.header.table,
+                entry.title()
+            ),
+        },
+    };
+    Err(CommandError::ConditionUnmet(why_not))
 }
 
 fn list(session: &Session) -> CommandResult {

@@ -39,8 +39,8 @@ pub struct Query {
     pub compared_columns: Vec<Column>,
     /// The compared columns whose lens was only guessed from the values on screen.
     pub guessed_columns: Vec<Column>,
-    /// Whether a term is only `*` or `..`, as it is when a script's variable is not set.
-    pub has_empty_term: bool,
+    /// Why the query's text may select more rows than its writer has in mind.
+    pub doubt: Option<String>,
     pub time_range: Option<Range<i64>>,
     pub versions: Option<u32>,
     pub limit: Option<u64>,
@@ -92,7 +92,7 @@ impl Query {
             filter: None,
             compared_columns: Vec::new(),
             guessed_columns: Vec::new(),
-            has_empty_term: false,
+            doubt: None,
             length_filters: Vec::new(),
             local_conditions: Vec::new(),
             sql_table: None,

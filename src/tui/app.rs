@@ -200,7 +200,9 @@ impl App {
             return self.handle_cluster_change();
         }
         let now = self.timeline.hidden_live_cluster().map_or(self.cluster.now, |live| live.now);
-        if self.tasks.handle_reply(&mut reply, now, &mut context!(self)) {
+        let has_changed_cluster = self.tasks.handle_reply(&mut reply, now, &mut context!(self));
+        self.setup.last_job = self.tasks.ended_job.take().or(self.setup.last_job.take());
+        if has_changed_cluster {
             self.setup.forget_erased_queries();
             self.throttles.read_soon();
         }

@@ -120,6 +120,8 @@ pub enum Notification {
     RowsChanged(Vec<(TableName, Vec<u8>)>),
     /// This table was emptied, dropped or taken offline, or may have been.
     TableChanged(TableName),
+    /// A job has written to many rows of this table, or may have.
+    TableWritten(TableName),
     /// An admin operation has ended, with or without success.
     OperationEnded,
     /// Writing has been unlocked.

@@ -155,9 +155,10 @@ impl Task {
     }
 }
 
+const POINTER: &str = ":result has the details";
+
 /// Keeps a job's outcome with its result, and points to that if it has more to show.
 fn keep_outcome(job: &JobHandle, outcome: &mut TaskResult) {
-    const POINTER: &str = ":result has the details";
     let mut result = job.result.lock();
     result.outcome = Some(match &*outcome {
         Ok(done) => [std::slice::from_ref(&done.message), &done.warnings].concat().join(". "),
@@ -167,6 +168,16 @@ fn keep_outcome(job: &JobHandle, outcome: &mut TaskResult) {
         _ if !result.has_details() => {}
         Ok(done) => done.warnings.push(POINTER.into()),
         Err(error) => *error += &format!(". {POINTER}"),
+    }
+}
+
+/// Takes the pointer out of earlier outcomes, once `:result` shows another job.
+fn remove_pointers(ended: &mut [(String, TaskResult, Instant)]) {
+    for (_, outcome, _) in ended {
+        match outcome {
+            Ok(done) => done.warnings.retain(|warning| warning != POINTER),
+            Err(error) => *error = error.replace(&format!(". {POINTER}"), ""),
+        }
     }
 }
 
@@ -180,6 +191,8 @@ pub struct Tasks {
     running: Vec<(TaskInfo, JobSlot<TaskResult>)>,
     /// The title, outcome and end time of each task that has ended.
     ended: Vec<(String, TaskResult, Instant)>,
+    /// The result of the job that has just ended, until the app takes it.
+    pub ended_job: Option<Arc<Mutex<JobResult>>>,
     /// The last remedy, and when it was done.
     remedy: Option<(RemedyEffect, UnixTime)>,
 }
@@ -196,6 +209,9 @@ impl Tasks {
     pub fn start(&mut self, Task { info, work }: Task, cx: &mut Context) {
         let mut slot = JobSlot::default();
         slot.start(cx, work);
+        if info.job.is_some() {
+            remove_pointers(&mut self.ended);
+        }
         self.running.push((info, slot));
         self.ended.retain(|(_, outcome, _)| needs_attention(outcome));
     }
@@ -224,7 +240,11 @@ impl Tasks {
         let mut has_changed_cluster = false;
         for (info, slot) in &mut self.running {
             if let Some(mut outcome) = slot.take_result(reply) {
-                info.job.iter().for_each(|job| keep_outcome(job, &mut outcome));
+                if let Some(job) = &info.job {
+                    remove_pointers(&mut self.ended);
+                    keep_outcome(job, &mut outcome);
+                    self.ended_job = Some(job.result.clone());
+                }
                 if info.changes_cluster && outcome.is_ok() {
                     self.remedy = info.effect.take().map(|effect| (effect, now));
                 }
@@ -235,7 +255,10 @@ impl Tasks {
                     cx.notify(Notification::OperationEnded);
                 }
                 if let Some(table) = info.affected_table.take() {
-                    cx.notify(Notification::TableChanged(table));
+                    cx.notify(match info.job {
+                        Some(_) => Notification::TableWritten(table),
+                        None => Notification::TableChanged(table),
+                    });
                 }
             }
         }
@@ -271,11 +294,10 @@ impl Tasks {
             let hint = info.job.as_ref().map_or("", |job| {
                 if job.stop.is_cancelled() { "; stopping" } else { "; :cancel stops" }
             });
-            Some(slot.progress(&info.title, view.now)? + hint)
+            let progress = slot.progress(&info.title, view.now)?;
+            Some(format!(" {}{hint}", truncate(&progress, width.saturating_sub(hint.len()))))
         });
-        let mut lines: Vec<_> = running
-            .map(|text| Line::styled(format!(" {}", truncate(&text, width)), theme.warning))
-            .collect();
+        let mut lines = Vec::from_iter(running.map(|text| Line::styled(text, theme.warning)));
         let effect = self.remedy_effect(view);
         // The effect is newer than what the remedy's own message says, so it soon replaces that.
         let success_duration =

@@ -81,6 +81,11 @@ pub fn on_production(cluster: &Cluster) {
         spyhop.expect_exit(line, 1, &["stale", "--force"]);
     }
     spyhop.expect_exit(
+        "delete-rows SYSTEM.CATALOG --prefix a --dry-run",
+        1,
+        &["Phoenix's own", "--force"],
+    );
+    spyhop.expect_exit(
         "diff invoices SALES.INVOICES --repair --yes --force --prefix zzz",
         0,
         &["nothing was repaired"],

@@ -15,7 +15,7 @@ use spyhop::transfer::pipeline::{Checkpoint, Counter, Error, Pace, Pipeline, Tal
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::peer::{Cluster, Fault, LOSSES, REFUSALS, REGION_FAULTS, table};
+use crate::peer::{Cluster, Fault, LOSSES, Place, REFUSALS, REGION_FAULTS, table};
 use crate::runner::{for_each_seed, one_in, random_key};
 
 const SCAN_FAULTS: &[Fault] =
@@ -24,7 +24,7 @@ const FAULTS: &[&[Fault]] = &[REGION_FAULTS, REFUSALS, LOSSES, SCAN_FAULTS];
 const SEEDS: u64 = 200;
 
 /// A table's cells by row key and qualifier, each with its timestamp and its value.
-type Cells = BTreeMap<(Vec<u8>, Vec<u8>), (i64, Vec<u8>)>;
+type Cells = BTreeMap<Place, (i64, Vec<u8>)>;
 
 fn random_cells(rng: &mut Rng) -> Cells {
     let cell =
@@ -150,7 +150,7 @@ impl Tables {
         Self { clusters, clients, cells: [a, b], queries: [query.clone(), query], comparison }
     }
 
-    fn differences(&self) -> Vec<((Vec<u8>, Vec<u8>), &'static str)> {
+    fn differences(&self) -> Vec<(Place, &'static str)> {
         let [a, b] = self.cells.each_ref().map(|cells| selected(cells, &self.queries[0]));
         let kind = |place| match (a.get(place), b.get(place)) {
             (Some(a), Some(b))

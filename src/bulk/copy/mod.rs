@@ -99,6 +99,8 @@ impl OperationSteps for TableCopy {
             let rule =
                 "Where both tables have a column, the version with the later timestamp shows.";
             facts.extend([format!("{} has rows. {rule}", target.name), undo]);
+        } else {
+            facts.push("It replaces no row, so it keeps no journal and has no undo.".into());
         }
         Ok(Self { args, ranges, target: checked, mapreduce, facts, result: Default::default() })
     }
@@ -130,7 +132,7 @@ impl OperationSteps for TableCopy {
     }
 
     fn record(&self) -> serde_json::Value {
-        self.args.source.record_as_source()
+        self.args.source.record_as_source(&self.args.job)
     }
 
     async fn act(&mut self, context: &OperationContext) -> Result<(), Error> {
@@ -160,7 +162,7 @@ impl OperationSteps for TableCopy {
         let sample = format_count(tally[Counter::Sampled] as usize, "cell");
         if let hidden @ 1.. = tally[Counter::Hidden] {
             return Err(Error::Incomplete(format!(
-                "{copied}, but {} of the {sample} read back cannot be seen there: a newer delete marker or the family's TTL hides them{undo}",
+                "{copied}, but {} of the {sample} read back cannot be seen there: a newer delete marker or the family's TTL hides them. A marker goes with a flush and a major compaction, after which the copy can be run again{undo}",
                 format_thousands(hidden)
             )));
         }

@@ -145,9 +145,10 @@ impl Erasure<'_> {
             job.checkpoint.remove();
         }
         match (problems.is_empty(), tally[Counter::Rows]) {
-            (true, 0) => {
-                Ok(format!("A raw scan of {} shows no cell or marker of such a row", table.name))
-            }
+            (true, 0) => Ok(format!(
+                "No row of {} is selected: a raw scan shows no cell or marker of one",
+                table.name
+            )),
             (true, _) => Ok(format!(
                 "Erased {rows} from {}: a raw scan shows no cell or marker of them",
                 table.name

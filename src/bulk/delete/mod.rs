@@ -25,9 +25,10 @@ use super::estimate::{AssumedSpeed, Estimate};
 use super::job::{describe_undo, invalid};
 use super::selection::describe_rows;
 use super::{ClusterTable, JobContext};
+use crate::bulk::shorten;
 use crate::change::{Error, OperationContext, OperationSteps, PlanSummary, Verification};
 use crate::client::admin::{Permission, Resource, TableSchema};
-use crate::client::{Client, Feature, KeyRange, Row};
+use crate::client::{Client, Feature, Row};
 use crate::lens::units::{format_count, format_size};
 use crate::lens::{Column, TableLenses};
 use crate::operate::checks::require_permission;
@@ -69,6 +70,8 @@ pub(crate) struct RowsDelete {
     is_conditional: bool,
     sample: Vec<String>,
     facts: Vec<String>,
+    /// The count of the given keys that select no row, as a sentence, and the first of them.
+    unmatched: Option<(String, String)>,
     /// The sentence for a job that has done all it should.
     message: String,
 }
@@ -76,30 +79,11 @@ pub(crate) struct RowsDelete {
 fn describe_sample_row(key: &[u8], start: Option<&Row>, lenses: &TableLenses) -> String {
     let cells = start.into_iter().flat_map(Row::cells).map(|cell| {
         let column = Column::from_cell(&cell);
-        let value: String =
-            lenses.format_value(&column, cell.value).chars().take(MAX_VALUE_CHARS).collect();
+        let value = shorten(&lenses.format_value(&column, cell.value), MAX_VALUE_CHARS);
         format!("  {}={value}", lenses.column_name(&column))
     });
     let rest = if start.is_some() { String::from_iter(cells) } else { "  (deleted before)".into() };
     format!("  {}{rest}", lenses.format_key(key))
-}
-
-/// Returns the plan's sentences on rows that are not what the user may expect.
-fn describe_survey(survey: &Survey, query: &Query) -> impl Iterator<Item = String> {
-    let names_keys = query.buckets.is_none()
-        && query.keys.iter().all(|keys| *keys == KeyRange::only(keys.start()));
-    let unmatched =
-        if names_keys { query.keys.len().saturating_sub(survey.rows as usize) } else { 0 };
-    let deleted = format_count(survey.deleted_before as usize, "row");
-    let sentences = [
-        (survey.deleted_before > 0).then(|| {
-            format!("That includes {deleted} deleted before, which only a raw scan shows.")
-        }),
-        (unmatched > 0).then(|| {
-            format!("No row is found for {} of those given.", format_count(unmatched, "key"))
-        }),
-    ];
-    sentences.into_iter().flatten()
 }
 
 impl OperationSteps for RowsDelete {
@@ -122,6 +106,7 @@ impl OperationSteps for RowsDelete {
             erasure.check().await?;
         }
         let (mut facts, mut sample) = (Vec::from_iter(job.describe_resumption()), Vec::new());
+        let mut unmatched = None;
         let mut list = match job.checkpoint.is_resumed() {
             true => RowList::from(job.checkpoint.open_row_list()?),
             false => {
@@ -135,7 +120,8 @@ impl OperationSteps for RowsDelete {
                         .iter()
                         .map(|(key, start)| describe_sample_row(key, start.as_ref(), lenses)),
                 );
-                facts.extend(describe_survey(&survey, query));
+                facts.extend(survey.describe_deleted_rows());
+                unmatched = survey.describe_unmatched_keys(query).map_err(pipeline::Error::from)?;
                 if let Some(erasure) = &erasure {
                     erasure.take_over_earlier_rows(&mut survey.list).await?;
                 }
@@ -166,7 +152,17 @@ impl OperationSteps for RowsDelete {
             None => facts
                 .extend((rows > 0).then(|| describe_undo(job.checkpoint.state().is_journalled))),
         }
-        Ok(Self { args, schema, list, rows, is_conditional, sample, facts, message: String::new() })
+        Ok(Self {
+            args,
+            schema,
+            list,
+            rows,
+            is_conditional,
+            sample,
+            facts,
+            unmatched,
+            message: String::new(),
+        })
     }
 
     /// Every row is compared with the list before it is deleted.
@@ -185,13 +181,14 @@ impl OperationSteps for RowsDelete {
         };
         let lead = match self.sample.len() as u64 {
             0 => "",
-            shown if shown < self.rows => " The first are:",
-            _ => " These are all:",
+            shown if shown < self.rows => " The first rows are:",
+            _ => " The rows are:",
         };
         let summary = PlanSummary {
             row_facts: [describe_rows(query) + lead]
                 .into_iter()
                 .chain(self.sample.clone())
+                .chain(self.unmatched.iter().map(|(count, keys)| format!("{count}: {keys}")))
                 .collect(),
             ..PlanSummary::new(title, &table.name, self.facts.clone())
         };
@@ -199,7 +196,8 @@ impl OperationSteps for RowsDelete {
     }
 
     fn record(&self) -> serde_json::Value {
-        serde_json::json!({ "rows": self.rows, "erase": self.args.flags.erase })
+        let is_journalled = self.args.job.checkpoint.state().is_journalled;
+        serde_json::json!({ "rows": self.rows, "erase": self.args.flags.erase, super::job::IS_JOURNALLED: is_journalled })
     }
 
     async fn act(&mut self, context: &OperationContext) -> Result<(), Error> {
@@ -248,7 +246,9 @@ impl OperationSteps for RowsDelete {
 
     /// Each row was read back with its batch.
     async fn verify(&mut self, _: &OperationContext) -> Result<Verification, Error> {
-        let warnings = Vec::from_iter(self.args.job.pace.slowdown_note());
+        let unmatched = self.unmatched.clone().map(|(count, _)| count);
+        let warnings =
+            Vec::from_iter(unmatched.into_iter().chain(self.args.job.pace.slowdown_note()));
         Ok(Verification::done_with_warnings(&self.message, warnings))
     }
 }

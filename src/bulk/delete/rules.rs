@@ -30,13 +30,12 @@ pub fn problem(query: &Query) -> Option<String> {
     }
     let nodes = query.filter.iter().flat_map(|(_, filter)| filter.0.nodes());
     let takes_every_key = query.keys.iter().any(|keys| *keys == KeyRange::all());
-    nodes
-        .filter_map(filter_problem)
-        .next()
-        .or_else(|| match takes_every_key && !has_conditions(query) {
+    nodes.filter_map(filter_problem).next().or_else(|| {
+        match takes_every_key && !has_conditions(query) {
             true => Some(NO_SELECTION.into()),
-            false => query.has_empty_term.then(|| "a prefix or a range in the query is empty, and would take every row: leave it out if that is meant".into()),
-        })
+            false => query.doubt.clone(),
+        }
+    })
 }
 
 fn filter_problem(node: &FilterNode) -> Option<String> {
@@ -95,6 +94,9 @@ mod tests {
         for text in [
             "eu*",
             "a..b reversed",
+            "k1 k2",
+            "eu* us* 'k1'",
+            "eu* and d:s = paid",
             "d:s = paid",
             "d:n > i64(5)",
             "PrefixFilter('a') OR RowFilter(=, 'substring:b')",
@@ -113,6 +115,10 @@ mod tests {
             ("* d:s = paid", "is empty"),
             ("d:s = *", "is empty"),
             ("eu* d:s=..", "is empty"),
+            ("eu* d:s paid", "`d:s` is read as one more row key"),
+            ("eu* not eu-4*", "`not` is read as"),
+            ("limt 5 a..b", "`limt` is read as"),
+            ("eu-4* and eu*", "would add its rows"),
             ("eu* columns d", "cannot choose columns"),
             ("eu* versions 2", "cannot choose versions"),
             ("eu* raw", "cannot choose raw"),

@@ -1,13 +1,15 @@
 //! Finds the rows that a query selects, and lists each with a digest of its cells.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use parking_lot::Mutex;
 
 use super::deleted_rows::{passed_when_deleted, widened};
 use super::list::{ListedRow, RowDigest, RowList};
 use super::read::read_rows;
-use crate::bulk::selection::{has_conditions, stored_ranges};
+use crate::bulk::selection::{has_conditions, list_keys, stored_ranges};
+use crate::lens::Column;
+use crate::lens::units::format_count;
 
 use crate::client::{self, Client, Filter, KeyRange, Row, Selection};
 use crate::edit::JournalSize;
@@ -97,7 +99,7 @@ impl RangeJob for ListRows<'_> {
                 rows = task.pipeline.unless_stopped(self.keep_matching(rows)).await??;
             }
             task.count_rows(rows.len() as u64);
-            self.survey.lock().add(rows, cells)?;
+            self.survey.lock().add(rows, cells, &self.query.compared_columns)?;
         }
         Ok(())
     }
@@ -142,11 +144,44 @@ impl ListRows<'_> {
 }
 
 impl Survey {
-    fn add(&mut self, rows: Vec<(ListedRow, Row)>, cells: u64) -> std::io::Result<()> {
+    pub fn describe_deleted_rows(&self) -> Option<String> {
+        let rows = format_count(self.deleted_before as usize, "row");
+        (self.deleted_before > 0)
+            .then(|| format!("That includes {rows} deleted before, which only a raw scan shows."))
+    }
+
+    /// If the query lists keys, returns a sentence on how many select no row, and the first of those.
+    pub fn describe_unmatched_keys(
+        &mut self,
+        query: &Query,
+    ) -> std::io::Result<Option<(String, String)>> {
+        let is_one_key = |keys: &KeyRange| *keys == KeyRange::only(keys.start());
+        if query.buckets.is_some() || !query.keys.iter().all(is_one_key) {
+            return Ok(None);
+        }
+        let mut keys = BTreeSet::from_iter(query.keys.iter().map(KeyRange::start));
+        for row in self.list.rows()? {
+            keys.remove(&row?.key[..]);
+        }
+        let first = Vec::from_iter(keys.iter().take(SAMPLE_LEN));
+        let count =
+            format!("No row is selected for {} of those given", format_count(keys.len(), "key"));
+        Ok((!keys.is_empty()).then(|| (count, list_keys(&first, keys.len() as u64))))
+    }
+
+    fn add(
+        &mut self,
+        rows: Vec<(ListedRow, Row)>,
+        cells: u64,
+        compared: &[Column],
+    ) -> std::io::Result<()> {
         for (row, start) in rows.iter().take(SAMPLE_LEN) {
             let newest =
                 start.cells().filter(|cell| start.cell(cell.family, cell.qualifier) == Some(*cell));
-            let cells = start.with_cells(newest.take(SAMPLE_CELLS)).filter(|_| !row.is_absent());
+            let shown = newest.enumerate().filter(|(index, cell)| {
+                *index < SAMPLE_CELLS || compared.contains(&Column::from_cell(cell))
+            });
+            let cells = start.with_cells(shown.map(|(_, cell)| cell)).filter(|_| !row.is_absent());
             self.sample.insert(row.key.clone(), cells);
             if self.sample.len() > SAMPLE_LEN {
                 self.sample.pop_last();

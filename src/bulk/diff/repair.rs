@@ -34,7 +34,9 @@ impl RepairOutcome {
             Self::Repaired => "repaired",
             Self::Kept => "kept, since only --delete removes what B alone has",
             Self::NewerCell => "a newer cell in B prevents the repair",
-            Self::Hidden => "a newer delete marker in B, or its TTL, prevents the repair",
+            Self::Hidden => {
+                "B's TTL prevents the repair, or a newer delete marker until a major compaction"
+            }
             Self::OtherVersions => "the newest value agrees, but B keeps other older versions",
         }
     }

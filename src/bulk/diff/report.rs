@@ -2,6 +2,7 @@
 
 use super::{Difference, RepairOutcome};
 use crate::bulk::mapreduce::Counters;
+use crate::bulk::shorten;
 use crate::edit::Version;
 use crate::lens::units::{format_count, format_thousands};
 use crate::lens::{TableLenses, escape, format_timestamp};
@@ -24,9 +25,8 @@ impl Difference {
             self.a.first().zip(self.b.first()).is_some_and(|(a, b)| a.value == b.value);
         [&self.a, &self.b].map(|versions| {
             let Some(newest) = versions.first() else { return String::new() };
-            let value = lenses.format_value(&self.column, &newest.value);
-            let mut text: String = value.chars().take(MAX_VALUE_CHARS).collect();
-            text.extend((text.len() < value.len()).then_some('…'));
+            let mut text =
+                shorten(&lenses.format_value(&self.column, &newest.value), MAX_VALUE_CHARS);
             if has_same_value {
                 let count = format_count(versions.len(), "version");
                 text += &format!(" ({}, {count})", format_timestamp(newest.timestamp));
@@ -97,6 +97,9 @@ impl DiffResult {
         let (rows, unsettled) =
             (format_count(tally[Counter::Rows] as usize, "row"), describe_unsettled(tally));
         let message = match is_same {
+            true if tally[Counter::Rows] == 0 => {
+                format!("Neither {a} nor {b} has a selected row, so nothing was compared")
+            }
             true => format!("{a} and {b} are the same in the {rows} compared{unsettled}"),
             false => format!(
                 "{a} and {b} differ in {}, in the {rows} compared{unsettled}",

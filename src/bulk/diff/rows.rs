@@ -1,6 +1,8 @@
 //! The ends of a diff: the one that reports and repairs the differences, and the one that counts them
 //! for the plan of a repair.
 
+use std::collections::BTreeSet;
+
 use std::collections::VecDeque;
 use std::io;
 use std::time::Duration;
@@ -14,6 +16,8 @@ use crate::client::{Client, KeyRange, TableName};
 use crate::edit::JournalSize;
 use crate::query::Query;
 use crate::transfer::pipeline::{Counter, Error, RangeJob, RangeTask};
+
+const NAMED_KEYS: usize = 5;
 
 /// The memory that candidates may take while they wait to be read again. A range that must also wait
 /// for the ones before it gets a tenth.
@@ -148,6 +152,10 @@ pub struct Found {
     pub size: JournalSize,
     pub columns: u64,
     pub only_in_b: u64,
+    /// The number of rows that have such columns, and the lowest of their keys.
+    pub rows_with_extras: u64,
+    pub keys_with_extras: BTreeSet<Vec<u8>>,
+
     /// For each range that has candidates, the keys from its first to its last.
     pub ranges: Vec<KeyRange>,
 }
@@ -155,6 +163,7 @@ pub struct Found {
 impl RangeJob for FindCandidates<'_> {
     async fn process(&self, task: &mut RangeTask<'_>) -> Result<(), Error> {
         let (mut merge, mut span) = (self.compared.merge(task), None::<KeyRange>);
+        let mut last_key_with_extras = None;
         while let Some(step) = merge.next().await? {
             task.count_rows(step.new_rows);
             if let Some((first, last)) = step.candidates.first().zip(step.candidates.last()) {
@@ -162,7 +171,15 @@ impl RangeJob for FindCandidates<'_> {
                 span = Some(KeyRange::all().at_least(start).at_most(&last.place.key));
             }
             let mut found = self.found.lock();
-            for Candidate { is_only_in_b, len, .. } in step.candidates {
+            for Candidate { is_only_in_b, len, place, .. } in step.candidates {
+                if is_only_in_b && last_key_with_extras.as_ref() != Some(&place.key) {
+                    found.rows_with_extras += 1;
+                    found.keys_with_extras.insert(place.key.clone());
+                    if found.keys_with_extras.len() > NAMED_KEYS {
+                        found.keys_with_extras.pop_last();
+                    }
+                    last_key_with_extras = Some(place.key);
+                }
                 found.columns += 1;
                 found.only_in_b += u64::from(is_only_in_b);
                 if self.deletes || !is_only_in_b {

@@ -4,17 +4,21 @@ use super::report::{count_differences, describe_differences, describe_unsettled}
 use super::rows::{FindCandidates, Found};
 use super::{DiffArgs, DiffRows, Repairer, TableDiff};
 use crate::bulk::job::describe_undo;
+use crate::bulk::selection::list_keys;
 use crate::change::{Error, OperationContext, OperationSteps, PlanSummary, Verification};
 use crate::client::Client;
 use crate::client::admin::{Permission, Resource};
 use crate::lens::format_bytes;
 use crate::lens::units::{format_count, format_thousands};
 use crate::operate::checks::{refuse, require_permission, try_read_schema};
+use crate::query::Query;
+use crate::transfer;
 use crate::transfer::pipeline::{Counter, Tally};
 
 pub(crate) struct TableRepair {
     diff: TableDiff,
     facts: Vec<String>,
+    row_facts: Vec<String>,
     tally: Tally,
 }
 
@@ -29,13 +33,25 @@ impl TableRepair {
         };
         let survey = job.survey("compared", &job.on_progress);
         let outcome = survey.run(diff.args.a.pair(), diff.ranges.clone(), &end).await;
-        let Found { size, columns, only_in_b, mut ranges } = end.found.into_inner();
-        let [_, target] = diff.names();
-        let columns = format!(
-            "{}, of which only {target} has {}",
-            format_count(columns as usize, "column"),
-            format_thousands(only_in_b)
-        );
+        let Found { size, columns, only_in_b, rows_with_extras, keys_with_extras, mut ranges } =
+            end.found.into_inner();
+        let [source, target] = diff.names();
+        let mut columns = format_count(columns as usize, "column");
+        if only_in_b > 0 {
+            columns +=
+                &format!(", including {} that only {target} has", format_thousands(only_in_b));
+        }
+        if only_in_b > 0 && diff.args.flags.delete {
+            let keys = list_keys(&Vec::from_iter(keys_with_extras), rows_with_extras);
+            self.row_facts.push(format!("It deletes columns of {target} in the rows {keys}."));
+            let first_row = Query { limit: Some(1), ..diff.args.query.clone() };
+            if transfer::count(diff.args.a.client.clone(), first_row, &|_, _| {})
+                .await
+                .is_ok_and(|rows| rows == 0)
+            {
+                self.facts.push(format!("{source} has no selected row, so {target} loses all of its own. Are they the right way round?"));
+            }
+        }
         job.checkpoint.update(|state| state.is_journalled = size.fits());
         if !size.fits() {
             self.facts.push(format!(
@@ -84,7 +100,8 @@ impl OperationSteps for TableRepair {
             require_permission(&a.client, Resource::Table(&a.name), &[Permission::Read]).await?;
         }
         job.check_resumption(b).await?;
-        let mut repair = Self { diff, facts: Vec::new(), tally: Tally::default() };
+        let mut repair =
+            Self { diff, facts: Vec::new(), row_facts: Vec::new(), tally: Tally::default() };
         if !job.checkpoint.is_resumed() {
             repair.find_candidates().await?;
         }
@@ -113,11 +130,12 @@ impl OperationSteps for TableRepair {
         let (title, subject) = (format!("Repair {target} from {source}"), table.to_string());
         let mut summary = PlanSummary { title, subject, ..self.diff.plan() };
         summary.facts.extend(self.facts.clone());
+        summary.row_facts.extend(self.row_facts.clone());
         if self.has_work() { summary.endangering(table) } else { summary }
     }
 
     fn record(&self) -> serde_json::Value {
-        self.diff.args.a.record_as_source()
+        self.diff.args.a.record_as_source(&self.diff.args.job)
     }
 
     async fn act(&mut self, context: &OperationContext) -> Result<(), Error> {
@@ -150,15 +168,18 @@ impl OperationSteps for TableRepair {
             (describe_differences(tally, &names), describe_unsettled(tally) + &self.undo_hint());
         let message = match found {
             0 if self.diff.args.job.checkpoint.is_resumed() => {
-                format!("{} are the same now{ending}", names.join(" and "))
+                format!("{} are now the same in what is selected{ending}", names.join(" and "))
             }
-            0 => format!("{} are the same, so nothing was repaired{ending}", names.join(" and ")),
+            0 => format!(
+                "{} are the same in what is selected, so nothing was repaired{ending}",
+                names.join(" and ")
+            ),
             _ if repaired == found => {
                 format!("Repaired {columns} in {}, and read each back{ending}", names[1])
             }
             _ => {
                 return Err(Error::StillDifferent(format!(
-                    "repaired {} of {columns}, so the tables still differ; each line says why{ending}",
+                    "the tables differed in {columns}, and only {} could be repaired; each line says why{ending}",
                     format_thousands(repaired)
                 )));
             }

@@ -195,7 +195,7 @@ impl Create {
             ));
         } else if !self.settings.iter().any(|setting| setting.name == "REPLICATION_SCOPE") {
             facts.push(match replicated.is_empty() {
-                true => "Replication is left off, as it is there.".into(),
+                true => "Replication is off, as in the original.".into(),
                 false => format!(
                     "Replication is left off for {}, since a peer that lacks the table would stall.",
                     format_list(replicated)

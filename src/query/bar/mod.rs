@@ -1,6 +1,7 @@
 //! Parses the query bar's language, such as `eu-4* d:state = open columns d limit 20`.
 
 mod columns;
+mod doubts;
 mod keys;
 mod times;
 
@@ -17,6 +18,7 @@ use super::{
 use crate::client::{Filter, KeyRange, TableName};
 use crate::lens::sql::CatalogEntry;
 use crate::lens::{Column, KeyLayout, Lens, TableLenses};
+use doubts::Doubts;
 
 pub const KEYWORDS: [&str; 8] =
     ["table", "columns", "time", "asof", "versions", "limit", "reversed", "raw"];
@@ -75,13 +77,16 @@ fn parse_terms(text: &str, context: &ParseContext) -> Parsed<Reading> {
     let query = Query { sql_table, ..Query::new(table, KeyRange::all()) };
     let input = TextCursor { text, offset: offset + name.map_or(0, str::len) };
     let mut parser = Parser { input, context, lenses, layout, query, terms: Terms::default() };
+    let mut doubts = Doubts::default();
     while !parser.input.skip_whitespace().is_empty() {
-        let start = parser.input.offset;
+        let (start, earlier_keys) = (parser.input.offset, parser.terms.keys.len());
         parser.parse_term()?;
-        let operand =
-            text[start..parser.input.offset].trim_end().rsplit([' ', '=', '<', '>']).next();
-        parser.query.has_empty_term |= matches!(operand, Some("*" | "**" | ".." | "''*" | "\"\"*"));
+        doubts.add_term(
+            text[start..parser.input.offset].trim_end(),
+            parser.terms.keys.get(earlier_keys),
+        );
     }
+    parser.query.doubt = doubts.finish();
     parser.finish()
 }
 

@@ -59,6 +59,7 @@ fn a_selection_that_may_take_more_than_is_meant_deletes_nothing() {
         (&["--start", "", "--stop", "r001"], "--start is empty"),
         (&["--prefix", "r", "--where", " "], "--where is empty"),
         (&["--where", "*"], "no rows are chosen"),
+        (&["--where", "r* e:odd y"], "one more row key"),
         (&["--where", "* e:odd=y"], "is empty"),
         (&["--keys", &empty], "no key"),
         (&["--prefix", "r", "--column", "d"], "cannot choose columns"),

@@ -138,7 +138,20 @@ fn a_repair_says_what_prevents_it_and_deletes_only_when_asked() {
         &["differ in 6 columns", "can take it back", "--yes"],
     );
     run_line(&spyhop, &format!("diff {a} {b} --delete --yes"), 2, &["--repair"]);
-    run_line(&spyhop, &format!("diff {a} {b} --repair --delete --dry-run"), 0, &["are deleted"]);
+    run_line(
+        &spyhop,
+        &format!("diff {a} {b} --repair --delete --dry-run"),
+        0,
+        &["are deleted", r"in the rows z\xFF."],
+    );
+    let empty = cluster.create_table(&[]);
+    run_line(
+        &spyhop,
+        &format!("diff {empty} {b} --repair --delete --dry-run"),
+        0,
+        &["r004 and 26 more", "loses all of its own"],
+    );
+    run_line(&spyhop, &format!("diff {a} {b} --prefix q"), 0, &["nothing was compared"]);
     assert_eq!(versions(&spyhop, &b), before);
 
     let blocked = ["r021 d:n differs newer_cell", "r022 e:odd only_a hidden"];

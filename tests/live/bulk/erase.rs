@@ -68,8 +68,15 @@ fn an_erasure_leaves_nothing_in_the_table_or_on_this_machine() {
         );
     }
     // The other rows of an entry can still be undone, and the erased ones do not come back.
-    run_line(&spyhop, "undo", 0, &["undid 1 row"]);
-    run_line(&spyhop, "undo", 0, &["cust-7-a"]);
+    for undone in ["undid 1 row", "cust-7-a"] {
+        let refusal = run_line(&spyhop, "undo", 3, &["without a journal came last: Erase 3 rows"]);
+        run_line(
+            &spyhop,
+            &refusal.stderr.split('`').nth(1).unwrap().replace("spyhop ", ""),
+            0,
+            &[undone],
+        );
+    }
     run_line(&spyhop, "undo", 3, &["nothing to undo"]);
     assert_eq!((keys(&spyhop, &table), keys(&spyhop, &other)), ("r000 r001".into(), String::new()));
 }
@@ -133,6 +140,10 @@ fn an_erasure_that_a_raw_scan_contradicts_is_not_called_erased() {
     assert!(files_holding(&spyhop, "sent_up_to").is_empty());
 
     let table = cluster.create_numbered_table(2, &[]);
+    let file = spyhop.write_file("keys", "r000,Ann\nr001,Bob\n");
+    let texts =
+        ["2 keys of those given: r000,Ann, r001,Bob", &format!("No row of {table} is selected")];
+    run_line(&spyhop, &format!("delete-rows {table} --keys {file} --erase --yes"), 0, &texts);
     let mut terminal =
         spyhop.in_terminal(&["delete-rows", table.as_str(), "--prefix", "r", "--erase"]);
     terminal.expect("to go ahead");

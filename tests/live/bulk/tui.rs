@@ -34,7 +34,9 @@ fn a_query_is_copied_compared_repaired_deleted_and_undone() {
         .expect("to go ahead");
     tui.send(&format!("{a}\r")).expect("Deleted 40 rows");
     assert_eq!(keys(&spyhop, &a), "");
-    tui.send(":delete-rows\r")
+    // The pane reads its rows again, and keeps its query.
+    tui.expect_gone("r000").expect("r*").expect_gone(":result has the details");
+    tui.send(&format!(":query table {a}\r:delete-rows\r"))
         .expect("no rows are chosen")
         .send("q")
         .expect_gone("no rows are chosen");

@@ -29,6 +29,9 @@ use regions::Regions;
 pub use scan::MOB_PREFIX;
 use wire::Cell;
 
+/// A row key and a qualifier.
+pub type Place = (Vec<u8>, Vec<u8>);
+
 const TABLE: &str = "t";
 pub const FAMILY: &[u8] = b"d";
 const REGION_SERVERS: usize = 3;
@@ -159,7 +162,7 @@ impl Cluster {
     }
 
     /// Returns the timestamp and the value of each cell, by row key and qualifier.
-    pub fn cells(&self) -> BTreeMap<(Vec<u8>, Vec<u8>), (i64, Vec<u8>)> {
+    pub fn cells(&self) -> BTreeMap<Place, (i64, Vec<u8>)> {
         let entry = |cell: &Cell| {
             ((cell.row.to_vec(), cell.qualifier.to_vec()), (cell.timestamp, cell.value.to_vec()))
         };

@@ -374,6 +374,9 @@ impl Component for Rows {
             (Notification::TableChanged(table), Some(pager)) if *table == pager.query.table => {
                 self.reset_to_table(table, cx).preview(cx)
             }
+            (Notification::TableWritten(table), Some(pager)) if *table == pager.query.table => {
+                pager.refresh(None, cx)
+            }
             (Notification::TableSelected(table), _) => self.reset_to_table(table, cx).preview(cx),
             // A message may be about another table, so it decides for itself what is read.
             (Notification::PaneFocused { pane: SCOPE, is_by_message: false }, Some(pager)) => {
