@@ -1,5 +1,6 @@
 //! `spyhop import`: writes the cells of a file to a table.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use super::arguments::{TaskLimitArgs, positive_parser};
@@ -58,7 +59,8 @@ pub async fn run(session: &Session, args: Args) -> CommandResult {
     }
     let job_flags = JobFlags { resume: flags.resume, force: true };
     let job = runner.context(&import::identify(&file), &[&table], job_flags)?;
-    let args = ImportArgs { table: table.clone(), file, flags, lenses, job };
+    let mentions_resume = job.flags.resume || std::io::stderr().is_terminal();
+    let args = ImportArgs { table: table.clone(), file, flags, lenses, job, mentions_resume };
     let mut import = FileImport::check_input(args, lines).await?;
     if dry_run {
         print_note(&import.dry_run().await?);

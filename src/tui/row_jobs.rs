@@ -219,7 +219,7 @@ impl RowJob {
                 )?;
                 let lenses = ColumnLenses { all: lenses, ..ColumnLenses::default() };
                 OperationPlan::new::<FileImport>(
-                    ImportArgs { table, file, flags, lenses, job },
+                    ImportArgs { table, file, flags, lenses, job, mentions_resume: true },
                     context,
                 )
                 .await

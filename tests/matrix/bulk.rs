@@ -33,10 +33,7 @@ pub fn between_kerberos_and_hbase_1(spyhop: &Program, secured: &Cluster) {
     let old = Cluster::start("--hbase 1.4.13 --no-traffic");
     let (to_old, from_old) = (format!("--to {}", old.name), format!("-c {}", old.name));
     let aggregates = "org.apache.hadoop.hbase.coprocessor.AggregateImplementation";
-    assert_admin_done(
-        spyhop,
-        &format!("alter bulk_a --set coprocessor$1=|{aggregates}|1001| --yes"),
-    );
+    assert_admin_done(spyhop, &format!("alter bulk_a --set COPROCESSOR={aggregates} --yes"));
     spyhop.expect_exit(
         &format!("copy bulk_a bulk_a {to_old}"),
         0,
@@ -67,15 +64,15 @@ pub fn between_kerberos_and_hbase_1(spyhop: &Program, secured: &Cluster) {
 
 pub fn on_production(cluster: &Cluster) {
     let spyhop = cluster.program();
-    expect_done(&spyhop, "copy SALES.INVOICES invoices --where REGION=eu", "Copied");
+    expect_done(&spyhop, "copy SALES.INVOICES invoices --where ID<=500", "Copied");
     assert_eq!(
         spyhop.output("count invoices"),
-        spyhop.output("count SALES.INVOICES --where REGION=eu")
+        spyhop.output("count SALES.INVOICES --where ID<=500")
     );
     for line in [
         "copy invoices SALES.INVOICES --yes",
         "diff invoices SALES.INVOICES --repair --yes",
-        "delete-rows SALES.INVOICES --where REGION=eu --yes",
+        "delete-rows SALES.INVOICES --where ID<=500 --yes",
         "delete-rows SALES.INVOICES_BY_CUSTOMER --prefix a --erase --yes",
     ] {
         spyhop.expect_exit(line, 1, &["stale", "--force"]);
@@ -93,18 +90,24 @@ pub fn on_production(cluster: &Cluster) {
     spyhop.expect_exit(
         "delete-rows SALES.INVOICES --prefix zzz --erase --yes --force",
         0,
-        &["Phoenix indexes: SALES.INVOICES_BY_CUSTOMER"],
+        &["Phoenix indexes: INVOICES_BY_CUSTOMER"],
     );
 
-    assert_admin_done(&spyhop, "grant bulk_reader R --table invoices");
+    assert_admin_done(&spyhop, "grant bulk_reader R invoices");
     let reader = cluster.program_with("user = 'bulk_reader'");
     reader.expect_exit("delete-rows invoices --start a --yes", 1, &["lacks the WRITE permission"]);
-    assert_admin_done(&spyhop, "grant bulk_reader RW --table invoices");
+    assert_admin_done(&spyhop, "grant bulk_reader RW invoices");
+    // The copy has Phoenix's coprocessors, and this user cannot see whether it has an index.
     reader.expect_exit(
-        "delete-rows invoices --start a --erase --yes",
+        "delete-rows invoices --start a --yes",
+        1,
+        &["catalog cannot be read", "--force"],
+    );
+    reader.expect_exit(
+        "delete-rows invoices --start a --erase --yes --force",
         1,
         &["lacks the CREATE permission"],
     );
-    expect_done(&reader, r"delete-rows invoices --start \x00 --yes", "Deleted");
+    expect_done(&reader, r"delete-rows invoices --start \x00 --yes --force", "Deleted");
     assert_eq!(spyhop.output("count invoices"), "0\n");
 }

@@ -33,6 +33,8 @@ pub struct ImportArgs {
     pub flags: FileFlags,
     pub lenses: ColumnLenses,
     pub job: JobContext,
+    /// A script that does not know of `--resume` gets no line about it, since it may parse the report.
+    pub mentions_resume: bool,
 }
 
 pub struct FileImport {
@@ -99,9 +101,7 @@ impl OperationSteps for FileImport {
 
     async fn verify(&mut self, _: &OperationContext) -> Result<Verification, Error> {
         let Some(report) = self.report.take() else { return refuse("nothing was written") };
-        report::verify_and_report(report, &self.args.table, &self.args.job)
-            .await
-            .map(Verification::Finished)
+        report::verify_and_report(report, &self.args).await.map(Verification::Finished)
     }
 }
 
@@ -114,6 +114,7 @@ impl FileImport {
             flags,
             lenses,
             job,
+            ..
         } = &args;
         let format = flags.format(file).or_else(invalid)?;
         refuse_system_table(table)?;

@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use super::ImportArgs;
 use crate::advice;
-use crate::bulk::{ClusterTable, JobContext, OnNote};
+use crate::bulk::{ClusterTable, OnNote};
 use crate::change::{self, ChangeReport};
 use crate::client::Error;
 use crate::lens::units::{format_count, format_thousands};
@@ -47,9 +48,9 @@ pub fn note_summary(summary: &ParseSummary, on_note: &OnNote) {
 /// failed lines goes to a file among the logs.
 pub async fn verify_and_report(
     ImportReport { progress, stop_reason, summary }: ImportReport,
-    ClusterTable { client, name: table, .. }: &ClusterTable,
-    job: &JobContext,
+    args: &ImportArgs,
 ) -> Result<ChangeReport, change::Error> {
+    let ImportArgs { table: ClusterTable { client, name: table, .. }, job, .. } = args;
     if matches!(stop_reason, StopReason::ChangedInput) {
         return Err(change::Error::NotDone(format!(
             "nothing was written: lines 1-{} do not give the cells that the stopped import wrote. Use the same file and flags, or leave out --resume",
@@ -113,7 +114,7 @@ pub async fn verify_and_report(
     };
     let may_have_written =
         progress.cells_written > 0 || progress.failures.iter().any(is_unconfirmed);
-    if may_have_written && job.checkpoint.is_saved() {
+    if may_have_written && args.mentions_resume && job.checkpoint.is_saved() {
         on_note("the same command with --resume goes on from the first line that is missing");
     }
     Err(if may_have_written {
