@@ -115,9 +115,7 @@ impl ClusterTable {
         if read_only.is_some_and(|value| value.eq_ignore_ascii_case(b"true")) {
             return refuse(format!("table {name} is set to READONLY"));
         }
-        let warning = match name.as_str().starts_with("SYSTEM.")
-            || name.as_str().starts_with("SYSTEM:")
-        {
+        let warning = match phoenix::is_system_table(name) {
             true => Some(format!(
                 "{name} is one of Phoenix's own tables, and a change can break all of its others"
             )),

@@ -22,11 +22,3 @@ pub(crate) use selection::identify;
 pub use writer::TableWriter;
 
 pub use crate::query::Query;
-
-/// Keeps the first characters of a value, and marks it if there were more.
-fn shorten(value: &str, max_chars: usize) -> String {
-    match value.char_indices().nth(max_chars) {
-        Some((end, _)) => format!("{}…", &value[..end]),
-        None => value.into(),
-    }
-}

@@ -10,7 +10,8 @@ use super::progress::spinner;
 use super::{CommandError, CommandResult, Session};
 use crate::change::history::RecordedOutcome;
 use crate::change::{
-    OperationContext, OperationHistory, OperationResult, PlanContext, PlanSummary, Wording,
+    self, ChangeReport, OperationContext, OperationHistory, OperationResult, PlanContext,
+    PlanSummary, Wording,
 };
 use crate::client::Client;
 use crate::lens::{Zone, escape_for_terminal};
@@ -61,6 +62,28 @@ pub async fn run(session: &Session, args: Args) -> CommandResult {
             };
             run_operation(session, operation, args.yes, effect).await
         }
+    }
+}
+
+/// Prints an operation's record, or else its sentence if it has succeeded.
+pub fn print_outcome(
+    session: &Session,
+    operation: &str,
+    summary: &PlanSummary,
+    outcome: &Result<ChangeReport, change::Error>,
+    id: Option<u64>,
+) -> io::Result<()> {
+    let RecordedOutcome { state, result, .. } = RecordedOutcome::from_result(outcome);
+    match outcome {
+        _ if prints_record(session) => session.listing().print([to_record(
+            operation,
+            summary,
+            state.name(),
+            Some(&result),
+            id,
+        )]),
+        Ok(_) => writeln!(io::stdout(), "{}", escape_for_terminal(&result)),
+        Err(_) => Ok(()),
     }
 }
 
@@ -128,18 +151,7 @@ async fn run_operation(
     let OperationResult { id, outcome } = session.track_write(plan.execute(context)).await;
     bar.finish_and_clear();
     outcome.iter().flat_map(|outcome| &outcome.warnings).for_each(|warning| print_note(warning));
-    let RecordedOutcome { state, result, .. } = RecordedOutcome::from_result(&outcome);
-    let printed = match &outcome {
-        _ if prints_record(session) => session.listing().print([to_record(
-            operation,
-            &summary,
-            state.name(),
-            Some(&result),
-            id,
-        )]),
-        Ok(_) => writeln!(io::stdout(), "{}", escape_for_terminal(&result)),
-        Err(_) => Ok(()),
-    };
+    let printed = print_outcome(session, operation, &summary, &outcome, id);
     report_change(&outcome?.message, printed)?;
     if let Some(effect) = effect {
         effect.report().await;

@@ -4,7 +4,7 @@
 use std::io::{self, Write};
 use std::sync::OnceLock;
 
-use super::admin::{confirm, format_plan, prints_record, to_record};
+use super::admin::{confirm, format_plan, print_outcome, prints_record, to_record};
 use super::arguments::{RowArgs, positive_parser};
 use super::failure::{ask, print_note, report_change};
 use super::lenses::NamedLenses;
@@ -12,13 +12,12 @@ use super::progress::ProgressLine;
 use super::query::WhereArgs;
 use super::{CommandError, CommandResult, Session};
 use crate::bulk::{self, ClusterTable, JobContext, JobFlags};
-use crate::change::history::RecordedOutcome;
 use crate::change::{
     self, ChangeReport, OperationContext, OperationHistory, OperationSteps, PlanSummary,
 };
 use crate::client::{Access, KeyRange, TableName};
 use crate::config;
-use crate::lens::{TableLenses, escape_for_terminal};
+use crate::lens::TableLenses;
 use crate::query::Query;
 use crate::transfer::pipeline::{Checkpoint, Pace};
 
@@ -225,19 +224,8 @@ impl<'a> JobRunner<'a> {
             return Ok(());
         };
         let (summary, outcome) = (steps.plan(), self.execute(&mut steps, table).await);
-        let RecordedOutcome { state, result, .. } = RecordedOutcome::from_result(&outcome);
         let id = job.checkpoint.state().journal_entry;
-        let printed = match &outcome {
-            _ if prints_record(self.session) => self.session.listing().print([to_record(
-                S::NAME,
-                &summary,
-                state.name(),
-                Some(&result),
-                id,
-            )]),
-            Ok(_) => writeln!(io::stdout(), "{}", escape_for_terminal(&result)),
-            Err(_) => Ok(()),
-        };
+        let printed = print_outcome(self.session, S::NAME, &summary, &outcome, id);
         let report = outcome.map_err(CommandError::from)?;
         report.warnings.iter().for_each(|warning| print_note(warning));
         report_change(&report.message, printed)

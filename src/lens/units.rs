@@ -120,6 +120,14 @@ pub fn format_relative(millis: i64, now_ms: i64) -> String {
     if millis > now_ms { format!("in {span}") } else { format!("{span} ago") }
 }
 
+/// Keeps the first characters of a value, and marks it if there were more.
+pub(crate) fn shorten(value: &str, max_chars: usize) -> String {
+    match value.char_indices().nth(max_chars) {
+        Some((end, _)) => format!("{}…", &value[..end]),
+        None => value.into(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -6,7 +6,7 @@ use super::{Item, ItemState, ListingContext, Offer, Report};
 use crate::change::Error;
 use crate::client::ServerAddress;
 use crate::client::admin::Version;
-use crate::lens::units::{UNKNOWN, format_count};
+use crate::lens::units::{UNKNOWN, format_count, shorten};
 use crate::monitor::configuration::{
     Configuration, Process, Setting, Source, default_value, read_all,
 };
@@ -127,13 +127,6 @@ fn compare<'a>(
     Comparison { name, values, default, state }
 }
 
-fn shorten(mut text: String) -> String {
-    if let Some((cut, _)) = text.char_indices().nth(MAX_COLUMN_CHARS) {
-        text.replace_range(cut.., "…");
-    }
-    text
-}
-
 fn to_item(Comparison { name, values, default, state }: Comparison) -> Item {
     let show = |setting: Option<&Setting>| setting.map_or("unset".into(), ToString::to_string);
     let source_of = |setting: &Setting| match &setting.source {
@@ -152,9 +145,10 @@ fn to_item(Comparison { name, values, default, state }: Comparison) -> Item {
     }));
     let commonest = values.first().and_then(|(setting, _)| *setting);
     let others = values.iter().skip(1).map(|(setting, servers)| {
-        format!("{} on {}", shorten(show(*setting)), format_list(servers))
+        format!("{} on {}", shorten(&show(*setting), MAX_COLUMN_CHARS), format_list(servers))
     });
-    let summary = format_list([shorten(show(commonest))].into_iter().chain(others));
+    let summary =
+        format_list([shorten(&show(commonest), MAX_COLUMN_CHARS)].into_iter().chain(others));
     let by_value = values.iter().map(|(setting, servers)| {
         let servers: Vec<_> = servers.iter().map(ToString::to_string).collect();
         serde_json::json!({ "value": setting.map(ToString::to_string), "servers": servers })
@@ -165,7 +159,7 @@ fn to_item(Comparison { name, values, default, state }: Comparison) -> Item {
         .field("state", state.name())
         .machine_field("value", commonest.map(ToString::to_string))
         .table_column("value", summary)
-        .table_column("default", shorten(default.clone().unwrap_or(UNKNOWN.into())))
+        .table_column("default", shorten(default.as_deref().unwrap_or(UNKNOWN), MAX_COLUMN_CHARS))
         .machine_field("default", default)
         .machine_field("source", commonest.map(source_of))
         .machine_field(

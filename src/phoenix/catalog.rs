@@ -24,6 +24,10 @@ const MAX_VIEWS: usize = 100;
 /// The `INDEX_TYPE` of a local index.
 const LOCAL_INDEX: &[u8] = &[2];
 
+pub fn is_system_table(table: &TableName) -> bool {
+    SYSTEM_PREFIXES.iter().any(|prefix| table.as_str().starts_with(prefix))
+}
+
 pub fn is_catalog(table: &TableName) -> bool {
     SYSTEM_PREFIXES.iter().any(|prefix| table.as_str().strip_prefix(prefix) == Some("CATALOG"))
 }

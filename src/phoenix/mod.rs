@@ -6,6 +6,8 @@ mod schema;
 mod statement;
 mod warnings;
 
-pub use catalog::{describe, describe_quickly, find, has_marker, is_catalog, table_of_view};
+pub use catalog::{
+    describe, describe_quickly, find, has_marker, is_catalog, is_system_table, table_of_view,
+};
 pub use statement::{RowChange, statement};
 pub use warnings::write_warning;

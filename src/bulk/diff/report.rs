@@ -2,9 +2,8 @@
 
 use super::{Difference, RepairOutcome};
 use crate::bulk::mapreduce::Counters;
-use crate::bulk::shorten;
 use crate::edit::Version;
-use crate::lens::units::{format_count, format_thousands};
+use crate::lens::units::{format_count, format_thousands, shorten};
 use crate::lens::{TableLenses, escape, format_timestamp};
 use crate::transfer::Record;
 use crate::transfer::pipeline::{Counter, Tally};
