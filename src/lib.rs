@@ -32,6 +32,10 @@ pub mod edit;
 #[cfg(feature = "app")]
 mod glossary;
 #[cfg(feature = "app")]
+mod health;
+#[cfg(feature = "app")]
+mod incident;
+#[cfg(feature = "app")]
 mod lens;
 #[cfg(feature = "app")]
 mod listings;
@@ -56,6 +60,8 @@ pub mod transfer;
 #[cfg(feature = "app")]
 #[doc(hidden)]
 pub mod tui;
+#[cfg(feature = "app")]
+mod watch;
 
 /// Makes the example in the manual a doc test.
 #[cfg(doctest)]

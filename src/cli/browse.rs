@@ -2,7 +2,7 @@
 //! recording.
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{CommandError, CommandResult, Session};
 use crate::client::TableName;
@@ -22,7 +22,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct ReplayArgs {
-    /// The recording to open, made by `spyhop record`
+    /// A recording made by `spyhop record` or `spyhop watch`, or a folder of them
     file: PathBuf,
 }
 
@@ -60,8 +60,17 @@ pub async fn run(session: &Session, args: Args) -> CommandResult {
     Ok(tui::run(setup.with_target(target.clone()), shared_state(session)).await?)
 }
 
+pub fn open_recording(path: &Path) -> CommandResult<Recording> {
+    Recording::open(path)
+        .map_err(|error| CommandError::Failed(format!("{}: {error}", path.display())))
+}
+
 pub async fn replay(session: &Session, args: ReplayArgs) -> CommandResult {
-    let failed = |error| CommandError::Failed(format!("{}: {error}", args.file.display()));
-    let recording = Recording::open(&args.file).map_err(failed)?;
+    if args.file.is_dir() {
+        return Ok(
+            tui::list_incidents(setup(session, None)?, args.file, shared_state(session)).await?
+        );
+    }
+    let recording = open_recording(&args.file)?;
     Ok(tui::replay(setup(session, None)?, recording, shared_state(session)).await?)
 }

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use super::cluster_watcher::{ClusterWatcher, with_condition};
 use super::failure::print_note;
-use super::watch::{ClusterWatcher, with_condition};
 use super::{CommandError, CommandResult, Session};
 use crate::client::ServerAddress;
 use crate::lens::units::or_unknown;
@@ -65,7 +65,7 @@ pub async fn run(session: &Session, args: Args) -> CommandResult {
         all_calls: chosen.is_none(),
         server: chosen.clone(),
         users: true,
-        health: false,
+        ..Interest::default()
     });
     // A scan's follow-up call can be attributed to a region only once the regions' request rates
     // are known.

@@ -1,8 +1,8 @@
 //! `spyhop admin --watch` follows a server's queue around an operation.
 
+use super::cluster_watcher::ClusterWatcher;
 use super::failure::print_note;
 use super::progress::spinner;
-use super::watch::ClusterWatcher;
 use super::{CommandResult, Session};
 use crate::client::ServerAddress;
 use crate::monitor::remedy_effect::RemedyEffect;

@@ -6,6 +6,8 @@ mod append;
 mod arguments;
 mod browse;
 mod calls;
+mod check;
+mod cluster_watcher;
 mod copy;
 mod count;
 mod delete;
@@ -34,6 +36,7 @@ mod record;
 mod regions;
 #[cfg(test)]
 mod released;
+mod report;
 mod row_output;
 mod row_write;
 mod sandbox;
@@ -61,7 +64,7 @@ use session::{Options, Session};
     version,
     after_help = "\
 Keys, columns and values are text with the HBase shell's \\xHH escapes.
-Exit status: 0 done, 1 failed, 2 wrong usage, 3 a condition was not met, a row is absent or tables differ, \
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 a condition was not met, a row is absent, tables differ or the check has findings, \
 4 a change is partial, not as planned, or of unknown outcome."
 )]
 struct Cli {
@@ -109,9 +112,18 @@ enum Command {
     Top(top::Args),
     /// Say what a metric means, what is normal, and which setting governs it
     Explain(explain::Args),
+    /// Check the cluster's health once, and say what to do about each finding
+    ///
+    /// The exit status is 0 if the cluster is healthy, 3 with a warning or a critical finding, and 1
+    /// if there is none but something could not be looked at.
+    Check(check::Args),
+    /// Watch the cluster until stopped: record each incident, start a program, and serve metrics
+    Watch(watch::Args),
+    /// Write the report on a recording's incidents, in Markdown or HTML
+    Report(report::Args),
     /// Record the monitor's samples in a file
     Record(record::Args),
-    /// Open a recording in the TUI
+    /// Open a recording, or a folder of incidents, in the TUI
     Replay(browse::ReplayArgs),
     /// Run an admin operation on regions, servers, tables or snapshots
     Admin(admin::Args),
@@ -148,8 +160,15 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let parsed = Cli::from_arg_matches(&manual::definition().get_matches());
-    let Cli { options, browse, command } = parsed.unwrap_or_else(|error| error.exit());
+    let matches = manual::definition().try_get_matches();
+    let Cli { options, browse, command } = match matches.and_then(|all| Cli::from_arg_matches(&all))
+    {
+        Ok(parsed) => parsed,
+        Err(error) if error.use_stderr() && std::env::args_os().any(|word| word == "--nagios") => {
+            return check::report_to_nagios(error.to_string().lines().next().unwrap_or_default());
+        }
+        Err(error) => error.exit(),
+    };
     let command = match command {
         Some(AnyCommand::Manual(command)) => {
             return manual::write(command)
@@ -158,9 +177,10 @@ pub fn main() -> ExitCode {
         Some(AnyCommand::InSession(command)) => Some(*command),
         None => None,
     };
-    if matches!(command, None | Some(Command::Record(_) | Command::Replay(_))) {
+    if matches!(command, None | Some(Command::Record(_) | Command::Replay(_) | Command::Watch(_))) {
         session::return_memory_promptly();
     }
+    let is_for_nagios = matches!(command, Some(Command::Check(check::Args { nagios: true })));
     if options.is_parquet() && !matches!(command, Some(Command::Scan(_) | Command::Get(_))) {
         return CommandError::Usage("only `scan --rows` and `get --rows` write parquet".into())
             .report();
@@ -179,6 +199,9 @@ pub fn main() -> ExitCode {
         Some(Command::Calls(args)) => calls::run(session, args).await,
         Some(Command::Top(args)) => top::run(session, args).await,
         Some(Command::Explain(args)) => explain::run(session, args),
+        Some(Command::Check(args)) => check::run(session, args).await,
+        Some(Command::Watch(args)) => watch::run(session, args).await,
+        Some(Command::Report(args)) => report::run(session, args),
         Some(Command::Record(args)) => record::run(session, args).await,
         Some(Command::Replay(args)) => browse::replay(session, args).await,
         Some(Command::Admin(args)) => admin::run(session, args).await,
@@ -198,7 +221,13 @@ pub fn main() -> ExitCode {
         Some(Command::Delete(args)) => delete::run(session, args).await,
         Some(Command::Undo(args)) => undo::run(session, args).await,
     });
-    outcome.map_or_else(CommandError::report, |()| ExitCode::SUCCESS)
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if is_for_nagios && !matches!(error, CommandError::Exit(_)) => {
+            check::report_to_nagios(&error.to_string())
+        }
+        Err(error) => error.report(),
+    }
 }
 
 #[cfg(test)]

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use super::cluster_watcher::ClusterWatcher;
 use super::failure::print_note;
-use super::watch::ClusterWatcher;
 use super::{CommandResult, Session};
 use crate::client::admin::MASTER_DEADLINE;
 use crate::client::{self, ServerAddress};

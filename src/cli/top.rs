@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use super::cluster_watcher::{ClusterWatcher, with_condition};
 use super::failure::print_note;
-use super::watch::{ClusterWatcher, with_condition};
 use super::{CommandError, CommandResult, Session};
 use crate::config::SourceSwitches;
 use crate::lens::{Lenses, Zone};

@@ -113,6 +113,25 @@ fn the_keys_added_to_version_1_since_its_release_are_read() {
 }
 
 #[test]
+fn config_1_gives_the_settings_of_the_check() {
+    let check = load(include_str!("../../tests/formats/config-1-check.toml")).check;
+    let ignored: Vec<_> = check.ignored.iter().map(ToString::to_string).collect();
+    assert_eq!(ignored, ["locality", "settings hbase.regionserver.handler.count"]);
+    assert_eq!(
+        [
+            check.queue_share,
+            check.locality,
+            check.server_skew,
+            check.region_skew,
+            check.quota_share
+        ],
+        [0.5, 1.0, 2.0, 7.5, 0.75]
+    );
+    assert_eq!((check.store_files, check.region_bytes), (Some(40), 50 << 30));
+    assert_eq!(check.replication_lag.as_secs(), 600);
+}
+
+#[test]
 fn queries_1_is_read_and_is_written_back_unchanged() {
     let home = tempfile::tempdir().unwrap();
     let (folders, path) = (Folders::under(home.path()), home.path().join("queries.toml"));

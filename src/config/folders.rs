@@ -44,6 +44,12 @@ impl Folders {
         self.state.join("shell_history")
     }
 
+    /// Returns the folder in which `spyhop watch` keeps this cluster's incidents by default.
+    pub fn incidents(&self, cluster: &str) -> PathBuf {
+        let name = cluster.replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "_");
+        self.state.join("incidents").join(crate::lens::units::shorten(&name, 60))
+    }
+
     pub fn logs(&self) -> PathBuf {
         self.state.join("logs")
     }

@@ -1,6 +1,7 @@
 //! Loads the config file, and resolves a context's name or a site file's path to a cluster to
 //! connect to.
 
+mod check;
 mod context;
 mod file;
 #[cfg(test)]
@@ -20,6 +21,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use check::{CheckName, CheckSettings};
 pub use context::ConnectionSettings;
 use file::{edit_config_file, read_password, replace_file, set_value};
 pub use file::{error_at_key, read_toml};
@@ -87,6 +89,7 @@ pub struct Config {
     /// Whether the TUI shows times in this machine's zone instead of UTC.
     pub local_time: bool,
     pub sources: SourceSwitches,
+    pub check: CheckSettings,
     /// A cell of more bytes than this is refused before it is sent.
     pub max_cell_size: usize,
     /// How many rows the Rows pane examines for one page before it asks whether to go on.
@@ -109,6 +112,7 @@ impl Default for Config {
             mouse: false,
             local_time: false,
             sources: SourceSwitches::default(),
+            check: CheckSettings::default(),
             max_cell_size: 10 << 20,
             scan_budget: 500_000,
             lenses: Lenses::default(),
@@ -220,6 +224,11 @@ mod tests {
             ("\n[contexts.eu]\ntls = true", "line 2: it has no `cluster` (at contexts.eu)"),
             ("[contexts.eu]\ncluster = 'zk://a'", "line 2: `zk://a` is not a cluster address"),
             ("[contexts.eu]\nmap_host = ['a']", "(at contexts.eu.map_host[0])"),
+            ("[check]\nignore = ['balance']", "line 2: `balance` is not a check: there are dead-"),
+            ("[check]\nlocality = 50", "line 2: a share is a number from 0 to 1"),
+            ("[check]\nserver_skew = 0.5", "line 2: a skew is a factor above 1"),
+            ("[check]\nregion_size = 'big'", "line 2: `big` is not a size"),
+            ("[check]\nreplication_lag = 'soon'", "line 2: `soon` is not a time"),
             ("[contexts.eu]\nuser = me\n", "(at user)"),
         ] {
             let message = load(text).unwrap_err().to_string();

@@ -8,12 +8,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use super::check::IgnoredCheck;
 use super::context::Proxy;
-use super::{Config, ConnectionSettings, SourceSwitches};
+use super::{CheckSettings, Config, ConnectionSettings, SourceSwitches};
 use crate::client::{ClusterAddress, HostMapping, Protection, TableName};
+use crate::lens::units::{parse_duration, parse_size};
 use crate::lens::{Column, KeyLayout, Lens, TableLenses};
 
 /// The format of `config.toml`. Each key that is missing takes its value from [`Config::default`].
@@ -30,6 +33,7 @@ pub struct ConfigFile {
     mouse: Option<bool>,
     local_time: Option<bool>,
     sources: StoredSources,
+    check: StoredCheck,
     max_cell_size: Option<usize>,
     scan_budget: Option<u64>,
     lenses: BTreeMap<AsString<TableName>, StoredLenses>,
@@ -82,6 +86,28 @@ struct StoredSources {
     call_log: Option<bool>,
 }
 
+/// The `[check]` table.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a table")]
+struct StoredCheck {
+    ignore: Vec<AsString<IgnoredCheck>>,
+    #[serde(deserialize_with = "deserialize_share")]
+    queue_share: Option<f64>,
+    store_files: Option<u64>,
+    #[serde(deserialize_with = "deserialize_share")]
+    locality: Option<f64>,
+    #[serde(deserialize_with = "deserialize_skew")]
+    server_skew: Option<f64>,
+    #[serde(deserialize_with = "deserialize_skew")]
+    region_skew: Option<f64>,
+    #[serde(deserialize_with = "deserialize_size")]
+    region_size: Option<u64>,
+    #[serde(deserialize_with = "deserialize_duration")]
+    replication_lag: Option<Duration>,
+    #[serde(deserialize_with = "deserialize_share")]
+    quota_share: Option<f64>,
+}
+
 /// A `[lenses.TABLE]` table.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a table")]
@@ -125,6 +151,7 @@ impl From<ConfigFile> for Config {
             mouse: file.mouse.unwrap_or(config.mouse),
             local_time: file.local_time.unwrap_or(config.local_time),
             sources: file.sources.into(),
+            check: file.check.into(),
             max_cell_size: file.max_cell_size.unwrap_or(config.max_cell_size),
             scan_budget: file.scan_budget.unwrap_or(config.scan_budget),
             keys: file.keys,
@@ -209,6 +236,23 @@ impl From<StoredSources> for SourceSwitches {
     }
 }
 
+impl From<StoredCheck> for CheckSettings {
+    fn from(stored: StoredCheck) -> Self {
+        let defaults = Self::default();
+        Self {
+            ignored: stored.ignore.into_iter().map(|ignored| ignored.0).collect(),
+            queue_share: stored.queue_share.unwrap_or(defaults.queue_share),
+            store_files: stored.store_files,
+            locality: stored.locality.unwrap_or(defaults.locality),
+            server_skew: stored.server_skew.unwrap_or(defaults.server_skew),
+            region_skew: stored.region_skew.unwrap_or(defaults.region_skew),
+            region_bytes: stored.region_size.unwrap_or(defaults.region_bytes),
+            replication_lag: stored.replication_lag.unwrap_or(defaults.replication_lag),
+            quota_share: stored.quota_share.unwrap_or(defaults.quota_share),
+        }
+    }
+}
+
 impl From<StoredLenses> for TableLenses {
     fn from(stored: StoredLenses) -> Self {
         Self {
@@ -230,6 +274,28 @@ fn deserialize_address_or_path<'de, D: Deserializer<'de>>(
         text.parse::<ClusterAddress>().map_err(de::Error::custom)?;
     }
     Ok(Some(text))
+}
+
+fn deserialize_share<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Error> {
+    match f64::deserialize(input)? {
+        share @ 0.0..=1.0 => Ok(Some(share)),
+        _ => Err(de::Error::custom("a share is a number from 0 to 1, such as 0.8 for 80%")),
+    }
+}
+
+fn deserialize_skew<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Error> {
+    match f64::deserialize(input)? {
+        factor if factor > 1.0 => Ok(Some(factor)),
+        _ => Err(de::Error::custom("a skew is a factor above 1, such as 1.5")),
+    }
+}
+
+fn deserialize_size<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u64>, D::Error> {
+    parse_size(&String::deserialize(input)?).map(Some).map_err(de::Error::custom)
+}
+
+fn deserialize_duration<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
+    parse_duration(&String::deserialize(input)?).map(Some).map_err(de::Error::custom)
 }
 
 /// A value that is stored as a string, through its `Display` and `FromStr`.

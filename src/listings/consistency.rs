@@ -30,7 +30,11 @@ pub async fn read(Args { table }: Args, context: &ListingContext) -> Result<Repo
         format_count(examined.table_count, "table")
     );
     let title = table.map_or("Consistency".into(), |table| format!("Consistency of {table}"));
-    Ok(Report { notes: examined.gaps.clone(), ..Report::new(title, items.collect(), empty_text) })
+    let notes = examined.gaps.iter().chain(&examined.procedure_gap).chain(&examined.busy_note);
+    Ok(Report {
+        notes: notes.cloned().collect(),
+        ..Report::new(title, items.collect(), empty_text)
+    })
 }
 
 fn to_item(
@@ -38,13 +42,10 @@ fn to_item(
     (for_people, for_scripts): (String, String),
     examined: &Examination,
 ) -> Item {
-    let NextStep { advice, operation, repair } =
-        finding.next_step(examined.generation, examined.knows_procedures);
-    let (repair_command, risk) = repair.unzip();
-    let command = repair_command.or(operation.as_ref().map(|line| format!("spyhop admin {line}")));
-    let mut details = vec![for_people.clone(), advice.clone()];
-    details.extend(command.as_ref().map(|command| format!("`{command}`")));
-    details.extend(risk.map(|risk| format!("Risk: {risk}")));
+    let step = finding.next_step(examined.generation, examined.knows_procedures);
+    let details = [vec![for_people.clone()], step.sentences()].concat();
+    let (command, risk) = (step.command(), step.repair.as_ref().map(|(_, risk)| *risk));
+    let NextStep { advice, operation, .. } = step;
     let record = Record::default()
         .field("problem", finding.problem.name())
         .machine_field("table", finding.table.as_ref().map(TableName::as_str))

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{Item, ItemState, ListingContext, Offer, Report};
 use crate::change::Error;
-use crate::client::ServerAddress;
-use crate::client::admin::Version;
+use crate::client::admin::{ClusterStatus, Version};
+use crate::client::{Client, ServerAddress};
 use crate::lens::units::{UNKNOWN, format_count, shorten};
 use crate::monitor::configuration::{
     Configuration, Process, Setting, Source, default_value, read_all,
@@ -63,8 +63,8 @@ impl State {
 }
 
 /// One setting on all servers.
-struct Comparison<'a> {
-    name: &'a str,
+pub struct Comparison<'a> {
+    pub name: &'a str,
     /// Each value with the servers that have it, the commonest first. `None` stands for unset.
     values: Vec<(Option<&'a Setting>, Vec<&'a ServerAddress>)>,
     default: Option<String>,
@@ -127,8 +127,68 @@ fn compare<'a>(
     Comparison { name, values, default, state }
 }
 
-fn to_item(Comparison { name, values, default, state }: Comparison) -> Item {
-    let show = |setting: Option<&Setting>| setting.map_or("unset".into(), ToString::to_string);
+fn show(setting: Option<&Setting>) -> String {
+    setting.map_or("unset".into(), ToString::to_string)
+}
+
+impl Comparison<'_> {
+    /// Gives the commonest value, and then each other one with its servers.
+    pub fn summary(&self) -> String {
+        let values = self.values.iter().enumerate().map(|(index, (setting, servers))| {
+            let value = shorten(&show(*setting), MAX_COLUMN_CHARS);
+            if index == 0 { value } else { format!("{value} on {}", format_list(servers)) }
+        });
+        format_list(values)
+    }
+
+    /// Whether all processes but this one agree.
+    pub fn differs_only_on(&self, process: &ServerAddress) -> bool {
+        self.values.iter().filter(|(_, servers)| servers[..] != [process]).count() == 1
+    }
+}
+
+/// The settings of the master and of every live server.
+pub struct ClusterSettings {
+    read: Vec<(Process, Configuration)>,
+    version: Version,
+    /// Names the processes whose settings could not be read, and says why.
+    pub failure: Option<String>,
+}
+
+impl ClusterSettings {
+    pub async fn read(client: &Client, status: &ClusterStatus) -> Self {
+        let processes = Process::find_all(client, status).await;
+        let configurations = read_all(client, &processes).await;
+        let (mut read, mut unread, mut cause) = (Vec::new(), Vec::new(), None);
+        for (process, configuration) in processes.into_iter().zip(configurations) {
+            match configuration {
+                Ok(configuration) => read.push((process, configuration)),
+                Err(error) => {
+                    unread.push(process.address);
+                    cause.get_or_insert(error);
+                }
+            }
+        }
+        let failure = cause.map(|cause| format!("{}: {cause}", format_list(&unread)));
+        Self { read, version: Version::parse(&status.version), failure }
+    }
+
+    /// Compares each setting whose name, in lower case, holds this text.
+    fn compare_named(&self, text: &str) -> impl Iterator<Item = Comparison<'_>> {
+        let names: BTreeSet<_> = self.read.iter().flat_map(|(_, all)| all.keys()).collect();
+        let names = names.into_iter().filter(move |name| name.to_lowercase().contains(text));
+        names.map(|name| compare(name, &self.read, self.version))
+    }
+
+    /// Returns the settings that differ, apart from those that are meant to.
+    pub fn differences(&self) -> impl Iterator<Item = Comparison<'_>> {
+        self.compare_named("").filter(|setting| setting.state == State::Differs)
+    }
+}
+
+fn to_item(comparison: Comparison) -> Item {
+    let summary = comparison.summary();
+    let Comparison { name, values, default, state } = comparison;
     let source_of = |setting: &Setting| match &setting.source {
         Source::Default => "the defaults".into(),
         Source::Configured(file) => file.clone(),
@@ -144,11 +204,6 @@ fn to_item(Comparison { name, values, default, state }: Comparison) -> Item {
         format!("Its default is {default}.")
     }));
     let commonest = values.first().and_then(|(setting, _)| *setting);
-    let others = values.iter().skip(1).map(|(setting, servers)| {
-        format!("{} on {}", shorten(&show(*setting), MAX_COLUMN_CHARS), format_list(servers))
-    });
-    let summary =
-        format_list([shorten(&show(commonest), MAX_COLUMN_CHARS)].into_iter().chain(others));
     let by_value = values.iter().map(|(setting, servers)| {
         let servers: Vec<_> = servers.iter().map(ToString::to_string).collect();
         serde_json::json!({ "value": setting.map(ToString::to_string), "servers": servers })
@@ -183,29 +238,15 @@ fn to_item(Comparison { name, values, default, state }: Comparison) -> Item {
 
 pub async fn read(Args { text }: Args, context: &ListingContext) -> Result<Report, Error> {
     let status = context.client.cluster_status().await?;
-    let processes = Process::find_all(&context.client, &status).await;
-    let configurations = read_all(&context.client, &processes).await;
-    let (mut read, mut unread, mut cause) = (Vec::new(), Vec::new(), None);
-    for (process, configuration) in processes.into_iter().zip(configurations) {
-        match configuration {
-            Ok(configuration) => read.push((process, configuration)),
-            Err(error) => {
-                unread.push(process.address);
-                cause.get_or_insert(error);
-            }
-        }
-    }
-    let failure = cause.map(|cause| format!("{}: {cause}", format_list(&unread)));
+    let all = ClusterSettings::read(&context.client, &status).await;
+    let ClusterSettings { read, failure, .. } = &all;
     if let Some(failure) = failure.as_ref().filter(|_| read.is_empty()) {
         return refuse(format!(
             "the settings are read from the web ports, and none could be read. {failure}"
         ));
     }
-    let names: BTreeSet<_> = read.iter().flat_map(|(_, all)| all.keys()).collect();
     let wanted = text.as_deref().unwrap_or_default().to_lowercase();
-    let names = names.into_iter().filter(|name| name.to_lowercase().contains(&wanted));
-    let version = Version::parse(&status.version);
-    let mut settings: Vec<_> = names.map(|name| compare(name, &read, version)).collect();
+    let mut settings: Vec<_> = all.compare_named(&wanted).collect();
     settings.retain(|setting| text.is_some() || setting.state <= State::Set);
     settings.sort_by_key(|setting| setting.state != State::Differs);
     let title = format!("Settings of {}", format_count(read.len(), "server"));
@@ -214,7 +255,7 @@ pub async fn read(Args { text }: Args, context: &ListingContext) -> Result<Repor
         None => "Every server has the default settings.".into(),
     };
     let mut report = Report::new(title, settings.into_iter().map(to_item).collect(), empty_text);
-    report.notes.extend(failure.map(|failure| {
+    report.notes.extend(failure.as_ref().map(|failure| {
         format!("Not compared, because their settings could not be read: {failure}")
     }));
     report.offers = vec![
@@ -231,7 +272,7 @@ pub async fn read(Args { text }: Args, context: &ListingContext) -> Result<Repor
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::client::admin::{ClusterStatus, MasterInfo, ServerLoad};
+    use crate::client::admin::{MasterInfo, ServerLoad};
     use crate::monitor::scenario::address;
 
     /// Compares a setting on two servers and the master. Each has `VALUE RESOURCE`, or nothing.

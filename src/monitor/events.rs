@@ -5,9 +5,11 @@ use std::collections::VecDeque;
 use std::mem::discriminant;
 use std::time::Duration;
 
-use super::{HISTORY_LEN, UnixTime, overlapping_regions};
+use super::{Cluster, HISTORY_LEN, Server, UnixTime, overlapping_regions};
 use crate::client::admin::{RegionEntry, RegionKey, RegionLoad, RegionLoads, TableEntry};
 use crate::client::{Region, ServerAddress};
+use crate::lens::Lenses;
+use crate::lens::units::format_count;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum EventKind {
@@ -49,6 +51,32 @@ pub struct Event {
 impl Event {
     pub fn new(at: UnixTime, kind: EventKind) -> Self {
         Self { at, kind, other_regions: 0 }
+    }
+
+    /// Says what happened, as in `moved to rs-2: shop:orders (keys g to p)`.
+    pub fn describe(&self, server: &Server, cluster: &Cluster, lenses: &Lenses) -> String {
+        let label = |server| cluster.label(server);
+        let (happening, region) = match &self.kind {
+            EventKind::Died => return "declared dead by the master".into(),
+            EventKind::Restarted => return "restarted".into(),
+            EventKind::Operation(title) => return format!("you began: {title}"),
+            EventKind::Split(region) => ("split".into(), Some(region)),
+            EventKind::Merged(region) => ("made by a merge".into(), Some(region)),
+            EventKind::Left(region, Some(to)) => (format!("moved to {}", label(to)), Some(region)),
+            EventKind::Left(region, None) => ("closed".into(), Some(region)),
+            EventKind::Arrived(region, Some(from)) => {
+                (format!("moved here from {}", label(from)), Some(region))
+            }
+            EventKind::Arrived(region, None) => ("opened".into(), Some(region)),
+            EventKind::Compacted(key) => {
+                ("compacted".into(), server.region(*key).map(|view| &view.region))
+            }
+        };
+        let region = region.map_or("a region".into(), |region| lenses.describe_region(region));
+        match self.other_regions {
+            0 => format!("{happening}: {region}"),
+            others => format!("{happening}: {region}, and {}", format_count(others, "more region")),
+        }
     }
 }
 

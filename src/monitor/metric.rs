@@ -9,9 +9,6 @@ use super::rates::Rate;
 use super::{CallKind, PhoenixPool, Pool, PoolKind, QueueKind, Reading, Server, UnixTime, Wait};
 use crate::lens::units::{format_compact, format_duration, format_size, or_unknown};
 
-/// An older reading counts as unknown. Even on a healthy server a bean can be two cache periods
-/// old.
-const MAX_AGE: Duration = Duration::from_secs(45);
 /// Running calls are read only while a server is in focus or looks busy, so they expire sooner.
 const MAX_CALLS_AGE: Duration = Duration::from_secs(5);
 
@@ -128,8 +125,7 @@ impl Metric {
     /// Returns the current value. It is `None` if the reading is too old, or the server has stopped
     /// answering.
     pub fn current(self, server: &Server, now: UnixTime) -> Option<f64> {
-        let reading = self.last_known(server, now).filter(|_| !server.is_stale())?;
-        (reading.age(now) <= MAX_AGE).then_some(reading.value)
+        server.current_value(self.last_known(server, now), now)
     }
 
     /// Formats a value in this metric's unit, or `?` if it is unknown.

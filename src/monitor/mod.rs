@@ -34,7 +34,7 @@ pub use events::{Event, EventKind};
 pub use handler_history::CallGroup;
 pub use metric::{Metric, Unit};
 pub use metric_history::HISTORY_LEN;
-pub use queues::{PhoenixPool, Pool, PoolKind, QueueKind, Queues, Wait};
+pub use queues::{PhoenixPool, Pool, PoolKind, ProbeFailure, QueueKind, Queues, Wait};
 pub use reading::{Reading, ReadingSource};
 pub use region::{RegionView, overlapping_regions};
 pub use sample::{GroupMembers, Sample, SampleData, ServerData};

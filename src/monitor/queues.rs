@@ -129,7 +129,8 @@ pub struct Pool {
     /// How many calls can wait. This and `handlers` are derived from the server's settings.
     pub capacity: Option<u64>,
     pub handlers: Option<u64>,
-    /// The longest time that any running call waited for its handler.
+    /// The longest time that any running call waited for its handler, or that the waiting calls
+    /// have been held up for.
     pub longest_wait: Option<Reading<Duration>>,
 }
 
@@ -148,14 +149,25 @@ impl Pool {
             || self.longest_wait.is_some_and(|waited| waited.value >= STALL_WAIT)
     }
 
-    fn apply_calls<'a>(&mut self, calls: impl Iterator<Item = &'a RunningCall>, at: UnixTime) {
-        let waits: Vec<_> = calls.map(|call| call.queued_ms).collect();
+    fn apply_calls<'a>(
+        &mut self,
+        calls: impl Iterator<Item = &'a RunningCall> + Clone,
+        backed_up_for: Option<Duration>,
+        at: UnixTime,
+    ) {
+        let waits: Vec<_> = calls.clone().map(|call| call.queued_ms).collect();
         let source = ReadingSource::RunningCalls;
         if self.busy_handlers.is_none_or(|stored| stored.as_of <= at) {
             self.busy_handlers = Some(Reading { value: waits.len() as u64, as_of: at, source });
         }
         let longest = waits.into_iter().max().flatten().map(Duration::from_millis);
-        self.longest_wait = longest.map(|value| Reading { value, as_of: at, source });
+        // No call has left the queue since the newest running call began. So while slow calls hold
+        // every handler, a wait shows here long before a call that has had it gets to run.
+        let newest = calls.map(|call| call.running_ms).min().flatten().map(Duration::from_millis);
+        let is_held_up =
+            self.has_no_free_handler() && self.depth.is_some_and(|depth| depth.value > 0);
+        let held_up = newest.zip(backed_up_for).filter(|_| is_held_up).map(|(a, b)| a.min(b));
+        self.longest_wait = longest.max(held_up).map(|value| Reading { value, as_of: at, source });
     }
 }
 
@@ -177,6 +189,8 @@ pub struct Queues {
     pub web_failure: Option<String>,
     /// Whether the web port has stopped answering and the last depth from it is out of date.
     pub is_web_port_lost: bool,
+    /// Since when every read of the status page has shown calls in the general queue.
+    backed_up_since: Option<UnixTime>,
 }
 
 /// What becomes of a reading when a newer sample has no value for it.
@@ -241,6 +255,11 @@ impl Queues {
         split_queues.into_iter().chain(phoenix).flatten()
     }
 
+    /// Returns HBase's three pools by name, and then the sub-pools.
+    pub fn all_pools(&self) -> impl Iterator<Item = (&'static str, &Pool)> {
+        PoolKind::ALL.into_iter().map(|kind| (kind.name(), self.pool(kind))).chain(self.sub_pools())
+    }
+
     /// Returns the sub-pool in which calls wait noticeably longer than the probe does, and that
     /// wait.
     pub fn slowest_sub_pool(&self) -> Option<(&'static str, Reading<Wait>)> {
@@ -302,6 +321,9 @@ impl Queues {
     }
 
     pub(super) fn apply_depths(&mut self, values: PerPool<Option<u64>>, at: UnixTime) {
+        let follows_last_read = self.general().depth.is_some_and(|depth| depth.is_live(at));
+        let since = self.backed_up_since.filter(|_| follows_last_read).unwrap_or(at);
+        self.backed_up_since = (values[PoolKind::General as usize] > Some(0)).then_some(since);
         update(depths(&mut self.pools), values, (at, ReadingSource::StatusPage), IfMissing::Keep);
         self.divide_general_depth();
         self.web_failure = None;
@@ -332,15 +354,24 @@ impl Queues {
     }
 
     pub(super) fn apply_calls(&mut self, calls: &[RunningCall], at: UnixTime) {
+        let backed_up_for = self.backed_up_since.map(|since| at.since(since));
         for (pool, kind) in self.pools.iter_mut().zip(PoolKind::ALL) {
-            pool.apply_calls(calls.iter().filter(|call| call.pool == Some(kind)), at);
+            pool.apply_calls(calls.iter().filter(|call| call.pool == Some(kind)), None, at);
         }
         for (pool, kind) in self.split_queues.iter_mut().zip(QueueKind::ALL) {
             let general = calls.iter().filter(|call| call.pool == Some(PoolKind::General));
-            pool.apply_calls(general.filter(|call| call.queue_kind == Some(kind)), at);
+            pool.apply_calls(
+                general.filter(|call| call.queue_kind == Some(kind)),
+                backed_up_for,
+                at,
+            );
         }
         for (pool, kind) in self.phoenix_pools.iter_mut().zip(PhoenixPool::ALL) {
-            pool.apply_calls(calls.iter().filter(|call| call.phoenix_pool == Some(kind)), at);
+            pool.apply_calls(
+                calls.iter().filter(|call| call.phoenix_pool == Some(kind)),
+                backed_up_for,
+                at,
+            );
         }
         self.divide_general_depth();
     }
@@ -397,6 +428,22 @@ mod tests {
         };
         assert_eq!(depths_with(3, 6), [Some(0), Some(40)]);
         assert_eq!(depths_with(24, 6), [None, None]);
+    }
+
+    #[test]
+    fn calls_behind_long_ones_have_waited_although_none_of_them_has_run_yet() {
+        let split = [("hbase.ipc.server.callqueue.read.ratio", "0.8")];
+        let mut queues = Queues::default();
+        queues.apply_settings(&ServerSettings::derive(&split.into(), "2.6.1"));
+        let waits = [0, 1, 2, 3].map(|second| {
+            let (queue_kind, running_ms) = (Some(QueueKind::Write), Some(5000 + second * 1000));
+            let write = RunningCall { queue_kind, running_ms, ..call(CallKind::Write, None) };
+            let at = UnixTime::from_millis(second * 1000);
+            queues.apply_depths([Some(4), Some(0), Some(0)], at);
+            queues.apply_calls(&vec![write; 6], at);
+            queues.general_wait().map(|wait| wait.value.duration_or_max().as_secs())
+        });
+        assert_eq!(waits, [None, Some(1), Some(2), Some(3)]);
     }
 
     #[test]

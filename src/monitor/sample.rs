@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::beans::Bean;
 use super::queues::{PerPool, ProbeFailure};
+use super::recording::Storable;
 use super::{RunningCall, ServerSettings, UnixTime, Wait};
 use crate::client::admin::{ClusterStatus, LoggedCall, Procedures, RegionLoads, TableEntry};
 use crate::client::{Result, ServerAddress, TableName};
@@ -14,6 +15,18 @@ pub struct Sample {
     /// When the answer arrived.
     pub at: UnixTime,
     pub data: SampleData,
+}
+
+impl Sample {
+    /// Drops the row keys, filters and ranges of calls, by keeping only what a recording stores.
+    pub fn without_request_parameters(self) -> Self {
+        match self.data {
+            SampleData::Server(_, ServerData::Calls { .. } | ServerData::CallLog(_)) => {
+                Self::from_stored(self.to_stored())
+            }
+            _ => self,
+        }
+    }
 }
 
 /// What a sample says.

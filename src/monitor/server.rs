@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::beans::BeanHistory;
+use super::beans::{Attribute, BeanHistory};
 use super::cluster::LastKnown;
 use super::events::{EventKind, EventLog};
 use super::handler_history::HandlerHistory;
@@ -21,6 +21,10 @@ use crate::client::admin::{ClientLoad, LoggedCall, RegionKey, RegionLoads, RowCo
 /// Rates that were read from the server itself are preferred to the master's until they are this
 /// old.
 const MAX_DIRECT_RATES_AGE: Duration = Duration::from_secs(4);
+
+/// An older reading counts as unknown. Even on a healthy server a bean can be two cache periods
+/// old.
+const MAX_READING_AGE: Duration = Duration::from_secs(45);
 
 /// Everything that is known about one region server, or about the master.
 #[derive(Debug, Clone, Default)]
@@ -78,6 +82,12 @@ impl Server {
         self.is_dead || probe_failure.is_some() || (wait.is_none() && *is_web_port_lost)
     }
 
+    /// Returns a reading's value, unless it is too old or the server has stopped answering.
+    pub fn current_value<T>(&self, reading: Option<Reading<T>>, now: UnixTime) -> Option<T> {
+        let reading = reading.filter(|reading| reading.age(now) <= MAX_READING_AGE);
+        reading.filter(|_| !self.is_stale()).map(|reading| reading.value)
+    }
+
     /// Returns the worst way in which the server differs from a healthy one, apart from its load.
     pub fn condition(&self) -> Option<Condition> {
         match self {
@@ -98,6 +108,27 @@ impl Server {
             None if self.queues.general_depth().is_none() => "unknown",
             _ => "ok",
         }
+    }
+
+    /// Whether the server has sent the master its first report.
+    pub fn has_reported(&self) -> bool {
+        self.report.as_ref().is_some_and(|report| report.value.reported_ms.is_some())
+    }
+
+    /// Returns how many of the server's regions are not replicas.
+    pub fn primary_region_count(&self) -> usize {
+        self.regions.iter().filter(|view| !view.is_replica()).count()
+    }
+
+    /// Whether the server is dead, and its regions have been opened elsewhere. The master keeps
+    /// listing such a server, but it no longer troubles anyone.
+    pub fn is_replaced(&self) -> bool {
+        self.is_dead && self.primary_region_count() == 0
+    }
+
+    /// Returns an attribute of the beans of the server, its WAL and its JVM.
+    pub fn bean_value(&self, attribute: Attribute) -> Option<u64> {
+        self.server_beans.get(attribute).map(|reading| reading.value)
     }
 
     pub fn region(&self, key: RegionKey) -> Option<&Arc<RegionView>> {

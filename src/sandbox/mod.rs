@@ -33,6 +33,7 @@ use crate::client::{Access, Client, ClusterAddress, ServerAddress};
 pub const INCIDENT: &[u8] = include_bytes!("incident.spyhop");
 
 const REGION_SERVERS: u16 = 3;
+const ZOOKEEPER: &str = "zookeeper";
 const SCANNING_USER: &str = "reports";
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 const START_DEADLINE: Duration = Duration::from_secs(300);
@@ -106,7 +107,7 @@ impl Sandbox {
         if sandbox.options.is_secured() {
             sandbox.set_up_security()?;
         }
-        sandbox.start_jvm("zookeeper", "zookeeper.HQuorumPeer", &[])?;
+        sandbox.start_zookeeper()?;
         for server in [sandbox.master()].into_iter().chain(sandbox.servers()) {
             sandbox.start_server(&server, &[])?;
         }
@@ -245,6 +246,20 @@ impl Sandbox {
     /// Ends a region server or a master as `kill -9` does.
     pub fn kill_server(&self, server: &ServerAddress) {
         self.processes.lock().retain(|(name, _)| *name != self.process_name(server));
+    }
+
+    /// Starts ZooKeeper, with the data that it had if it has run before.
+    pub fn start_zookeeper(&self) -> Result<(), Error> {
+        self.start_jvm(ZOOKEEPER, "zookeeper.HQuorumPeer", &[])
+    }
+
+    pub fn kill_zookeeper(&self) {
+        self.processes.lock().retain(|(name, _)| name != ZOOKEEPER);
+    }
+
+    /// Returns the folder of the servers' site file, which is on their class path.
+    pub fn conf_folder(&self) -> PathBuf {
+        self.folder.path().join("conf")
     }
 
     pub fn process_id(&self, server: &ServerAddress) -> Option<u32> {

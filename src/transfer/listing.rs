@@ -51,6 +51,12 @@ impl Record {
         &self.columns
     }
 
+    /// Returns the object of the `jsonl` format.
+    pub fn into_json(mut self) -> Value {
+        self.fields.extend(self.json_fields);
+        self.fields.into()
+    }
+
     fn field_texts(&self) -> Vec<String> {
         self.fields.values().map(value_to_text).collect()
     }
@@ -108,9 +114,8 @@ impl Listing {
                 self.has_header = true;
             }
             Format::Jsonl => {
-                for Record { mut fields, json_fields, .. } in records {
-                    fields.extend(json_fields);
-                    serde_json::to_writer(&mut out, &fields)?;
+                for record in records {
+                    serde_json::to_writer(&mut out, &record.into_json())?;
                     out.push(b'\n');
                 }
             }

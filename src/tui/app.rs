@@ -15,6 +15,7 @@ use super::job::{JobSlot, Reply};
 use super::mouse::ClickAreas;
 use super::overlays::{Finder, Help, JournalList, QuitConfirmation, Review};
 use super::panes::HOME_PANE_COUNT;
+use super::report_file::ReportFile;
 use super::tasks::{Task, Tasks};
 use super::throttles::Throttles;
 use super::timeline::Timeline;
@@ -79,6 +80,7 @@ pub struct App {
     is_busy: bool,
     has_overlay: bool,
     unlock_job: JobSlot<Result<(), config::Error>>,
+    report_file: ReportFile,
     requests: Vec<Request>,
 }
 
@@ -120,8 +122,17 @@ impl App {
             click_areas: ClickAreas::default(),
             focus_history: VecDeque::new(),
             unlock_job: JobSlot::default(),
+            report_file: ReportFile::default(),
             requests: Vec::new(),
         }
+    }
+
+    /// Tells the user of a recording that was opened from a list how to get back there.
+    pub fn show_way_back(&mut self) {
+        let key = self.setup.keymap.key(Action::Quit);
+        self.cx().show_info(format!(
+            ":report FILE.html saves the report, and {key} returns to the list"
+        ));
     }
 
     pub fn is_writing(&self) -> bool {
@@ -207,6 +218,7 @@ impl App {
             self.throttles.read_soon();
         }
         self.throttles.handle_reply(&mut reply);
+        self.report_file.handle_reply(&mut reply, &mut context!(self));
         match self.unlock_job.take_result(&mut reply) {
             Some(Ok(())) => {
                 self.cx().show_info("Unlocked for writing; :lock locks again");
@@ -367,6 +379,10 @@ impl App {
             }
             Command::Zoom => self.set_focus(Focus { is_zoomed: true, ..self.focus }),
             Command::Seek(target) => self.timeline.seek(target, &mut context!(self)),
+            Command::SaveReport(path) => {
+                let recording = self.timeline.to_recording(&self.setup.cluster_name);
+                self.report_file.start(path, recording, &mut context!(self));
+            }
             Command::CancelTasks => match self.tasks.cancel() {
                 true if self.tasks.is_writing() => {
                     self.cx().show_info("Stopping after the rows under way")

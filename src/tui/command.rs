@@ -5,6 +5,7 @@
 //! - A [`Notification`] tells every component what has happened, so that linked panes can follow.
 
 use std::any::{Any, TypeId};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::actions::Scope;
@@ -28,6 +29,8 @@ pub enum Command {
     /// Lets the focused pane fill the screen.
     Zoom,
     Seek(SeekTarget),
+    /// Saves the report on the timeline's samples in a new file.
+    SaveReport(PathBuf),
     /// Cancels the counts, exports and other jobs on rows that are running.
     CancelTasks,
     Unlock,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::command::Command;
 use super::context::Context;
 use super::overlays::{
-    AdminList, ConnectForm, ContextList, DoctorOverlay, JobResultView, JournalList,
+    AdminList, ConnectForm, ContextList, DoctorOverlay, IncidentList, JobResultView, JournalList,
     PlanConfirmation, Prompt, Review, parse_shell_command,
 };
 use super::panes::PaneSpec;
@@ -56,6 +56,11 @@ impl TypedCommand {
 /// The usage, help and parser of each command, apart from those that the panes declare.
 const COMMANDS: &[(&str, &str, Parser)] = &[
     ("seek TIME", "to 21:40:05, -5m, +30s, start or end", |time| time.parse().map(Command::Seek)),
+    ("check", "check the cluster's health once", |_| Ok(Command::run(AdminList::open_check))),
+    ("incidents DIR", "those that `spyhop watch` has recorded", parse_incidents),
+    ("report FILE", "save the report, as .md or .html", |path| {
+        parse_path(path).map(Command::SaveReport)
+    }),
     ("admin ...", "an operation or a list; Tab names them", parse_operation),
     ("history", "past admin operations, to undo one", |_| parse_operation("history")),
     ("scan TABLE", "a table's rows", parse_scan),
@@ -202,6 +207,11 @@ pub fn parse_operation(line: &str) -> Result<Command, String> {
         let operation = Operation::parse(line)?;
         Ok(Command::run(move |cx| PlanConfirmation::open(operation.clone(), cx)))
     }
+}
+
+fn parse_incidents(text: &str) -> Result<Command, String> {
+    let folder = Some(text.trim()).filter(|text| !text.is_empty()).map(parse_path).transpose()?;
+    Ok(Command::run(move |cx| IncidentList::open(folder.as_deref(), cx)))
 }
 
 fn parse_scan(name: &str) -> Result<Command, String> {

@@ -17,11 +17,12 @@ use super::panes::PaneSpec;
 use super::tasks::Task;
 use super::theme::Theme;
 use super::throttles::ThrottleCount;
-use crate::client::{Access, Client};
+use crate::client::{Access, Client, ServerAddress};
 use crate::config::{self, Folders, SourceSwitches, Target};
 use crate::edit::Drafts;
 use crate::lens::{Lenses, Zone};
-use crate::monitor::{Cluster, Event, Interest};
+use crate::monitor::recording::Recording;
+use crate::monitor::{Cluster, Event, Interest, UnixTime};
 
 /// A pane or an overlay. It changes only its own state, and asks for everything else through the
 /// [`Context`]. None of its methods may wait.
@@ -119,7 +120,15 @@ pub enum Effect {
     Lock,
     /// Restarts the interface on another cluster.
     SwitchCluster(Box<(Target, Client)>),
+    /// Shows a recording until the user quits it, and then returns to the present screen.
+    OpenRecording(Box<OpenedRecording>),
     Quit,
+}
+
+/// A recording, and the second and the server to show first.
+pub struct OpenedRecording {
+    pub recording: Recording,
+    pub at: Option<(UnixTime, ServerAddress)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -191,3 +191,12 @@ pub async fn run_blocking<T: Send + 'static>(
 ) -> std::io::Result<T> {
     tokio::task::spawn_blocking(work).await.map_err(std::io::Error::other)
 }
+
+/// Like [`run_blocking`], for work that can stop early. Its argument says whether it is still wanted.
+pub async fn run_until_dropped<T: Send + 'static>(
+    work: impl FnOnce(&dyn Fn() -> bool) -> T + Send + 'static,
+) -> std::io::Result<T> {
+    let dropped = CancellationToken::new();
+    let _guard = dropped.clone().drop_guard();
+    run_blocking(move || work(&|| !dropped.is_cancelled())).await
+}

@@ -20,6 +20,7 @@ mod layout;
 mod mouse;
 mod overlays;
 mod panes;
+mod report_file;
 mod row_jobs;
 mod setup;
 mod tasks;
@@ -34,6 +35,7 @@ mod widgets;
 
 use std::cell::{Cell, RefCell};
 use std::io;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use futures_util::future::OptionFuture;
@@ -42,7 +44,9 @@ use tokio::time::sleep_until;
 use tokio_util::task::AbortOnDropHandle;
 
 use app::{App, Event};
-use context::Effect;
+use command::Command;
+use context::{Effect, OpenedRecording};
+use overlays::IncidentList;
 pub(crate) use setup::Setup;
 use terminal::InputReader;
 pub use terminal::Screen;
@@ -82,7 +86,7 @@ struct LiveCluster {
 /// Runs the interface on a live cluster until the user quits.
 pub(crate) async fn run(setup: Setup, shared: SharedState<'_>) -> io::Result<()> {
     let (app, live) = start_live(setup, shared);
-    run_event_loop(app, live, shared).await
+    run_on_screen(app, live, shared).await
 }
 
 /// Runs the interface on a recording until the user quits.
@@ -91,9 +95,26 @@ pub(crate) async fn replay(
     recording: Recording,
     shared: SharedState<'_>,
 ) -> io::Result<()> {
-    let timeline = Timeline::replay(recording.frames, recording.is_truncated);
-    let setup = Setup { cluster_name: recording.cluster_name, ..setup.with_queues_focused() };
-    run_event_loop(App::new(setup, Access::ReadOnly, timeline), None, shared).await
+    run_on_screen(start_replay(setup, OpenedRecording { recording, at: None }), None, shared).await
+}
+
+/// Runs the interface on a folder of recordings, without a cluster.
+pub(crate) async fn list_incidents(
+    setup: Setup,
+    folder: PathBuf,
+    shared: SharedState<'_>,
+) -> io::Result<()> {
+    let first_command = Some(Command::run(move |cx| IncidentList::open_alone(&folder, cx)));
+    let timeline = Timeline::replay(Recording::default(), None);
+    let app = App::new(Setup { first_command, ..setup }, Access::ReadOnly, timeline);
+    run_on_screen(app, None, shared).await
+}
+
+fn start_replay(setup: Setup, OpenedRecording { recording, at }: OpenedRecording) -> App {
+    let (paused_at, server) = at.unzip();
+    let setup =
+        Setup { cluster_name: recording.cluster_name.clone(), ..setup.with_queues_focused(server) };
+    App::new(setup, Access::ReadOnly, Timeline::replay(recording, paused_at))
 }
 
 /// Creates a new app for the current client, and starts sampling. After a switch of clusters, only
@@ -122,14 +143,31 @@ async fn next_samples(live: &mut Option<LiveCluster>, servers: usize) -> Option<
     Some(samples)
 }
 
+async fn run_on_screen(
+    app: App,
+    live: Option<LiveCluster>,
+    shared: SharedState<'_>,
+) -> io::Result<()> {
+    let mut screen = Screen::enter()?;
+    run_event_loop(app, live, shared, &mut screen, &mut InputReader::start()).await
+}
+
+/// Applies a hidden app's samples, so that its graphs have no gap, and keeps the effects for later.
+async fn follow_hidden(app: &mut App, live: &mut Option<LiveCluster>, effects: &mut Vec<Effect>) {
+    while let Some(samples) = next_samples(live, app.cluster.servers.len()).await {
+        effects.extend(samples.into_iter().flat_map(|sample| app.update(Event::Sample(sample))));
+    }
+    std::future::pending().await
+}
+
 async fn run_event_loop(
     mut app: App,
     mut live: Option<LiveCluster>,
     shared: SharedState<'_>,
+    screen: &mut Screen,
+    input: &mut InputReader,
 ) -> io::Result<()> {
     let (reply_sender, mut replies) = mpsc::unbounded_channel();
-    let mut screen = Screen::enter()?;
-    let mut input = InputReader::start();
     let mut effects = app.update(Event::Started);
     let mut next_frame = Instant::now();
     // While another program, such as the user's editor, has the terminal, this is its job.
@@ -163,6 +201,18 @@ async fn run_event_loop(
                     shared.client.replace(Some(client));
                     (app, live) = start_live(app.setup.with_target(target), shared);
                     effects.extend(app.update(Event::Started));
+                }
+                Effect::OpenRecording(opened) => {
+                    // The replay has an app of its own and no client, so nothing in it can reach
+                    // the live cluster.
+                    let setup = app.setup.for_replay().map_err(io::Error::other)?;
+                    let mut replay = start_replay(setup, *opened);
+                    replay.show_way_back();
+                    tokio::select! {
+                        ended = Box::pin(run_event_loop(replay, None, shared, screen, input)) => ended?,
+                        () = follow_hidden(&mut app, &mut live, &mut effects) => {}
+                    }
+                    effects.push(Effect::CaptureMouse(app.setup.config.mouse));
                 }
                 Effect::Quit => return Ok(()),
             }

@@ -12,7 +12,7 @@ use super::panes::rows::RowsMessage;
 use super::panes::{self, PaneSpec, queues};
 use super::theme::Theme;
 use crate::change::OperationHistory;
-use crate::client::TableName;
+use crate::client::{ServerAddress, TableName};
 use crate::config::{self, Config, QueryHistory, Target};
 use crate::edit::Journal;
 use crate::lens::Zone;
@@ -99,8 +99,16 @@ impl Setup {
         }
     }
 
-    pub(super) fn with_queues_focused(self) -> Self {
-        Self { first_command: Some(Command::Focus(queues::SCOPE)), ..self }
+    /// Starts in the queues, with the cursor on this server if one is given.
+    pub(super) fn with_queues_focused(self, server: Option<ServerAddress>) -> Self {
+        let command = server
+            .map_or(Command::Focus(queues::SCOPE), |server| queues::ShowQueuesOf(server).into());
+        Self { first_command: Some(command), ..self }
+    }
+
+    /// Returns the same settings without the cluster, for a recording that is opened from here.
+    pub(super) fn for_replay(&self) -> Result<Self, config::Error> {
+        Ok(Self { theme: self.theme.clone(), ..Self::with_panes(&self.config, self.panes)? })
     }
 
     /// Sets the layout of a table's keys, unless the user has saved one.

@@ -15,7 +15,7 @@ const BUILT_IN: [(&str, &str); 4] = [
 ];
 
 /// A style for each role. `themes/terminal.toml` says what each role is used for.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Theme {
     pub text: Style,
     pub muted: Style,

@@ -5,14 +5,13 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use ratatui::text::{Line, Span};
-use tokio_util::sync::CancellationToken;
 
 use super::actions::Action;
 use super::context::{Context, View};
 use super::footer::hint;
-use super::job::{JobSlot, Reply, run_blocking};
+use super::job::{JobSlot, Reply, run_blocking, run_until_dropped};
 use crate::lens::units::{format_age, parse_duration};
-use crate::monitor::recording::{self, FrameBuffer};
+use crate::monitor::recording::{self, FrameBuffer, Recording};
 use crate::monitor::{Cluster, Sample, UnixTime};
 
 const SKIP_SECONDS: isize = 30;
@@ -91,6 +90,8 @@ pub struct Timeline {
     at: UnixTime,
     /// The moment that a running seek is heading for. Further steps count from there.
     seek_goal: Option<UnixTime>,
+    /// The start of the incident for which the recording was made, if it was made for one.
+    incident_began: Option<UnixTime>,
     loading: JobSlot<Result<(UnixTime, ClusterUpdate), recording::Error>>,
 }
 
@@ -101,14 +102,33 @@ impl Timeline {
             state: TimelineState::Live,
             at: UnixTime::default(),
             seek_goal: None,
+            incident_began: None,
             loading: JobSlot::default(),
         }
     }
 
-    pub fn replay(frame_buffer: FrameBuffer, is_truncated: bool) -> Self {
+    /// Plays a recording from its start, or pauses it at `paused_at`.
+    pub fn replay(recording: Recording, paused_at: Option<UnixTime>) -> Self {
+        let Recording { frames, is_truncated, incident_began, .. } = recording;
         Self {
-            state: TimelineState::Replay { is_playing: true, speed: 1, is_truncated },
-            ..Self::live(frame_buffer)
+            state: TimelineState::Replay {
+                is_playing: paused_at.is_none(),
+                speed: 1,
+                is_truncated,
+            },
+            seek_goal: paused_at,
+            incident_began,
+            ..Self::live(frames)
+        }
+    }
+
+    /// Returns all the samples that can be stepped through.
+    pub fn to_recording(&self, cluster_name: &str) -> Recording {
+        Recording {
+            cluster_name: cluster_name.into(),
+            frames: self.frame_buffer.clone(),
+            is_truncated: matches!(self.state, TimelineState::Replay { is_truncated: true, .. }),
+            incident_began: self.incident_began,
         }
     }
 
@@ -127,7 +147,7 @@ impl Timeline {
 
     pub fn start(&mut self, cx: &mut Context) {
         if self.is_replay() {
-            self.seek(SeekTarget::Start, cx);
+            self.seek(self.seek_goal.map_or(SeekTarget::Start, SeekTarget::Time), cx);
         }
     }
 
@@ -219,10 +239,8 @@ impl Timeline {
         let frame_buffer = self.frame_buffer.clone();
         self.seek_goal = Some(to);
         self.loading.start_locally(cx, async move {
-            let dropped = CancellationToken::new();
-            let _guard = dropped.clone().drop_guard();
             let cluster =
-                run_blocking(move || frame_buffer.cluster_at(to, || !dropped.is_cancelled()))
+                run_until_dropped(move |is_wanted| frame_buffer.cluster_at(to, is_wanted))
                     .await??;
             Ok((to, ClusterUpdate::Replace(Box::new(cluster))))
         });
@@ -272,6 +290,7 @@ impl Timeline {
             self.frame_buffer.time_range().map_or((at, at), |span| (*span.start(), *span.end()));
         let (mark, time, freeze_hint) = match &self.state {
             TimelineState::Live => return None,
+            TimelineState::Replay { .. } if at == UnixTime::default() => return None,
             TimelineState::Frozen(live_cluster) => (
                 "FROZEN".into(),
                 format!(

@@ -51,6 +51,8 @@ fn an_empty_server_a_stuck_region_and_the_lock_behind_it_are_shown() {
     let (doctor, warning) = (spyhop.run("doctor"), format!("{drained} is drained"));
     assert!(doctor.stderr.contains(&warning) && !doctor.stdout.contains(&warning), "{doctor:?}");
 
+    spyhop.expect_finding("warning", "drained-servers", &format!("{drained}: it is drained"));
+
     // With every server drained, the master has nowhere to open a new region.
     servers
         .iter()
@@ -119,6 +121,10 @@ fn a_lagging_peer_and_large_calls_are_listed() {
         has_line(vec!["293 KB".into(), "large".into(), table.to_string()]),
     );
     assert!(!tui.text().contains("secret"));
+    spyhop.write_file("config.toml", "[check]\nreplication_lag = '1s'");
+    spyhop.expect_finding("warning", "replication", "backup: the peer is ");
+    spyhop.expect_finding("warning", "replication", "paused: the peer is disabled");
+    spyhop.expect_finding("warning", "settings", &format!("100000 on {server}"));
     change_peers(&cluster, "remove");
     cluster.restart_server(&server, &[]);
 }

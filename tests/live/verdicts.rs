@@ -1,12 +1,14 @@
 //! Causes each kind of overload on a real server, and checks the monitor's verdict.
 
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
-use spyhop::client::{Increment, KeyRange, Put, Scan, Selection, ServerAddress};
+use spyhop::client::{Filter, Increment, KeyRange, Put, Scan, Selection, ServerAddress, TableName};
 
-use crate::support::program::{Program, WatchProcess};
+use crate::support::cluster::TestCluster;
+use crate::support::program::{KillOnDrop, Program, WatchProcess};
 use crate::support::{cluster, load};
 
 #[track_caller]
@@ -78,6 +80,8 @@ fn writes_that_wait_for_a_compaction_are_named() {
         "blocked writes",
         &format!("of {table} [start, end), waits for"),
     );
+    let spyhop = Program::for_cluster(&cluster.address());
+    spyhop.expect_finding("critical", "blocked-writes", &format!("{server}: blocked writes"));
     drop(writers);
     cluster.block_on(cluster.client.disable_table(&table)).unwrap();
     wait_for_no_verdict(&mut watch, &server);
@@ -150,5 +154,106 @@ fn scans_that_fill_only_their_own_queue_are_named() {
         queue_line("├ scan").contains("2/~2 ") && queue_line("├ write").contains("0/~2 ")
     });
     drop(scans);
+    cluster.restart_server(&server, &[]);
+}
+
+/// Creates a table of a thousand rows, with four regions that are all on this server.
+fn create_table_on(cluster: &TestCluster, server: &ServerAddress) -> TableName {
+    let table = cluster.create_numbered_table(1000, &["r250", "r500", "r750"]);
+    for key in [0, 250, 500, 750].map(cluster::key) {
+        if cluster.region_of(&table, &key).1 != *server {
+            cluster.move_region_to(&table, &key, server);
+        }
+    }
+    table
+}
+
+#[test]
+fn quick_calls_on_many_regions_are_a_general_overload() {
+    let cluster = cluster::exclusive();
+    let server = cluster.sandbox.servers().remove(0);
+    let table = create_table_on(&cluster, &server);
+    let mut watch = Program::for_cluster(&cluster.address()).watch("queues");
+    let _readers = load::repeat(&cluster, &table, 50, async |client, table, _| {
+        let keys: Vec<_> = (0..1000).cycle().take(2000).map(cluster::key).collect();
+        client.exists_all(&table, &keys, &Selection::new()).await
+    });
+    wait_for_verdict(&mut watch, &server, "general overload", "ordinary calls on many regions");
+}
+
+#[test]
+#[ignore = "slow: it holds up every look-up of a region"]
+fn searches_of_hbase_meta_fill_the_priority_pool() {
+    let cluster = cluster::exclusive();
+    create_table_on(&cluster, &cluster.sandbox.servers()[0]);
+    let meta: TableName = "hbase:meta".parse().unwrap();
+    let server = cluster.block_on(cluster.client.locate(&meta, b"")).unwrap().server;
+    let mut watch = Program::for_cluster(&cluster.address()).watch("queues");
+    wait_for_no_verdict(&mut watch, &server);
+    let searches = load::repeat(&cluster, &meta, 100, async |client, meta, _| {
+        let filter: Filter = "RowFilter(=,'regexstring:.*.*.*nowhere')".parse().unwrap();
+        let scan = Scan::new(KeyRange::all()).select(Selection::new().filter(filter));
+        client.scan(&meta, scan).next_row().await.map(drop)
+    });
+    wait_for_verdict(
+        &mut watch,
+        &server,
+        "full priority pool",
+        "handlers are busy with hbase:meta",
+    );
+    drop(searches);
+    wait_for_no_verdict(&mut watch, &server);
+}
+
+#[test]
+#[ignore = "slow: its verdict waits for HBase's cached beans"]
+fn collections_that_follow_each_other_are_named() {
+    let cluster = cluster::exclusive();
+    let server = cluster.sandbox.servers().remove(0);
+    let table = create_table_on(&cluster, &server);
+    let spyhop = Program::for_cluster(&cluster.address());
+    let mut watch = spyhop.watch("queues");
+    let _readers = load::repeat(&cluster, &table, 4, async |client, table, _| {
+        client.get(&table, &cluster::key(fastrand::usize(..1000)), &Selection::new()).await
+    });
+    let mut jcmd = Command::new("jcmd");
+    jcmd.arg(cluster.sandbox.process_id(&server).unwrap().to_string());
+    jcmd.args(["-f", &spyhop.write_file("collections", "GC.run\n".repeat(3000))]);
+    let collections = KillOnDrop(jcmd.stdout(Stdio::null()).spawn().unwrap());
+    wait_for_verdict(&mut watch, &server, "garbage collection", "of its time collecting");
+    drop(collections);
+    wait_for_no_verdict(&mut watch, &server);
+}
+
+#[test]
+#[ignore = "slow: it restarts a server"]
+fn a_slow_disk_under_the_write_ahead_log_is_named_and_so_is_one_that_hangs() {
+    let cluster = cluster::exclusive();
+    let (server, spyhop) =
+        (cluster.sandbox.servers().remove(2), Program::for_cluster(&cluster.address()));
+    let mut javac = Command::new("javac");
+    javac.args(["-proc:none", "-cp"]).arg(cluster.sandbox.jars().join("*"));
+    javac.arg("-d").arg(cluster.sandbox.conf_folder());
+    javac.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/live/support/SlowLogDisk.java"));
+    assert!(javac.status().unwrap().success());
+    let marker = |name: &str| spyhop.home().join(name);
+    let home = spyhop.home().display().to_string();
+    cluster
+        .restart_server(&server, &[("fs.file.impl", "SlowLogDisk"), ("slow.log.markers", &home)]);
+    let table = create_table_on(&cluster, &server);
+    let mut watch = spyhop.watch("queues");
+    let writers = load::repeat(&cluster, &table, 30, async |client, table, _| {
+        let put = Put::new(&cluster::key(fastrand::usize(..1000))).cell(b"d", b"q", b"v");
+        client.mutate(&table, put).await
+    });
+    for (fault, words) in
+        [("slow", "writes wait for syncs that take"), ("hung", "no sync completes")]
+    {
+        wait_for_no_verdict(&mut watch, &server);
+        spyhop.write_file(fault, "");
+        wait_for_verdict(&mut watch, &server, "slow WAL", words);
+        std::fs::remove_file(marker(fault)).unwrap();
+    }
+    drop(writers);
     cluster.restart_server(&server, &[]);
 }

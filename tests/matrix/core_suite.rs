@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::program::Program;
+use crate::support::watcher::Watcher;
 
 /// How a server's handlers are divided. In both cases the sandbox's scans fill six of them.
 #[derive(Clone, Copy)]
@@ -20,6 +21,8 @@ pub fn run(spyhop: &Program, version: &str) {
 pub fn run_with(spyhop: &Program, version: &str, handlers: Handlers) {
     let is_hbase_1 = version.starts_with("1.");
     let mut queues = spyhop.watch("queues");
+    let mut watcher = Watcher::start(spyhop, &[]);
+    check_health(spyhop, is_hbase_1);
     let checks = spyhop.json("doctor");
     let master = checks.iter().find(|check| check["hop"] == "master").unwrap();
     assert!(master["finding"].as_str().unwrap().starts_with(&format!("HBase {version}")));
@@ -48,6 +51,8 @@ pub fn run_with(spyhop: &Program, version: &str, handlers: Handlers) {
     queues.wait_for(|line| line["server"] == deep["server"] && line["general_queue"] == 0);
     assert!(queues.seen.iter().any(|line| line["wait_ms"].as_u64() > Some(50)));
     assert!(queues.seen.iter().any(|line| line[format!("{prefix}busy_handlers")] == 6));
+    check_incident(spyhop, &mut watcher, words);
+    drop(watcher);
     let busiest = &spyhop.json("top --mode table")[0];
     assert!(busiest["reads_per_second"].is_number());
     assert_eq!(busiest["filtered_reads_per_second"].is_null(), is_hbase_1, "{busiest}");
@@ -65,6 +70,22 @@ pub fn run_ok(spyhop: &Program, line: &str) -> String {
 /// Returns one text field of each line.
 pub fn column(lines: &[Value], field: &str) -> Vec<String> {
     lines.iter().map(|line| line[field].as_str().unwrap().into()).collect()
+}
+
+/// A fresh sandbox has no warning, apart from the queue that its traffic fills now and then.
+fn check_health(spyhop: &Program, is_hbase_1: bool) {
+    let (_, mut findings) = spyhop.check();
+    let is_of_traffic = |found: &Value| found["check"] == "queues" && found["checked"] == true;
+    findings.retain(|found| found["severity"] != "advice" && !is_of_traffic(found));
+    let unknown: &[&str] = if is_hbase_1 { &["drained-servers"] } else { &[] };
+    assert_eq!(column(&findings, "check"), unknown, "{findings:?}");
+    assert!(findings.iter().all(|found| found["checked"] == false), "{findings:?}");
+}
+
+fn check_incident(spyhop: &Program, watcher: &mut Watcher, handlers: &str) {
+    let ended = watcher.wait_for_event("end", "heavy scans");
+    let report = spyhop.output(&format!("report {}", ended["recording"].as_str().unwrap()));
+    assert!(report.contains(handlers) && report.contains("shop:orders (keys eu-4000"), "{report}");
 }
 
 fn check_catalog(spyhop: &Program) {

@@ -7,6 +7,7 @@ use crate::core_suite;
 use crate::support::eventually;
 use crate::support::program::Program;
 use crate::support::socks::SocksProxy;
+use crate::support::watcher::Watcher;
 
 fn kinit(cluster: &Cluster, spyhop: &Program, user: &str, lifetime: &str) {
     let mut kinit = Command::new("kinit");
@@ -63,6 +64,7 @@ fn the_core_suite_passes_with_a_ticket_cache_and_bad_credentials_are_refused() {
     spyhop.expect_exit("doctor --master-principal nobody/_HOST", 1, &["fails is authentication"]);
 
     check_recovery_after_kinit(&cluster);
+    check_watcher_outlives_its_ticket(&cluster);
     check_no_unasked_fallback(&cluster, &spyhop);
 }
 
@@ -79,6 +81,38 @@ fn check_recovery_after_kinit(cluster: &Cluster) {
     tui.send("fu004000\r").expect("! no Kerberos ticket: run kinit");
     kinit(cluster, &spyhop, "admin", "1h");
     tui.expect("u004001").expect_gone("kinit");
+}
+
+fn check_watcher_outlives_its_ticket(cluster: &Cluster) {
+    let proxy = SocksProxy::resolving("localhost");
+    let keys =
+        format!("socks5 = '127.0.0.1:{}'\nkeytab = '{}'", proxy.port, cluster.file("admin.keytab"));
+    let spyhop = cluster.program_with(&keys);
+    let config = std::fs::read_to_string(cluster.file("krb5.conf")).unwrap();
+    let config =
+        config.replace("[libdefaults]\n", "[libdefaults]\nticket_lifetime = 15s\nclockskew = 1\n");
+    let (config, trace) = (spyhop.write_file("krb5.conf", config), spyhop.write_file("trace", ""));
+    let spyhop = spyhop.with_env("KRB5_CONFIG", &config).with_env("KRB5_TRACE", &trace);
+    let watcher = Watcher::start(&spyhop, &[]);
+    let logins =
+        || std::fs::read_to_string(&trace).unwrap().matches("Getting initial credentials").count();
+    let first_logins = logins();
+    // This ticket is as short as the watcher's and younger, so it outlasts it.
+    let witness = cluster.program();
+    kinit(cluster, &witness, "admin", "16s");
+    eventually("the ticket has expired", || {
+        witness.run("servers").stderr.contains("expired").then_some(())
+    });
+    proxy.close_connections();
+    eventually("the watcher has logged in again", || (logins() > first_logins).then_some(()));
+    let server = cluster.program_with(&keys).json("servers").remove(0)["server"].take();
+    let wait = format!("spyhop_priority_wait_seconds{{server={server}}}");
+    let mut waits = std::collections::HashSet::new();
+    eventually("new probes are answered", || {
+        waits.extend(watcher.metric(&wait).map(f64::to_bits));
+        (waits.len() > 3).then_some(())
+    });
+    watcher.wait_for_metric("spyhop_up", |value| value == 1.0);
 }
 
 /// Starts a second, unsecured cluster, with which it also checks that contexts and the journal keep two clusters apart.

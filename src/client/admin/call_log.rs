@@ -67,6 +67,14 @@ pub(crate) struct CallLogEntry {
 }
 
 impl LoggedCall {
+    /// Names the caller, as in `etl at 10.2.0.14:40312`.
+    pub(crate) fn caller(&self) -> String {
+        match &*self.user {
+            "" => self.client.clone(),
+            user => format!("{user} at {}", self.client),
+        }
+    }
+
     /// Returns the client's address and port, which identify its connection.
     pub fn connection(&self) -> Option<(&str, u16)> {
         let (address, port) = self.client.rsplit_once(':')?;

@@ -158,6 +158,12 @@ impl PeerLoad {
     /// An old server that has shipped nothing yet reports the greatest number as its lag. This is
     /// ten years.
     pub(crate) const MAX_REAL_LAG_MS: u64 = 3650 * 86_400_000;
+
+    /// Returns the peer's id. A queue that was taken over may be named by that id, a dash and the
+    /// dead server.
+    pub(crate) fn peer_id(&self) -> &str {
+        self.peer.split('-').next().unwrap_or_default()
+    }
 }
 
 /// A region in transition.

@@ -40,7 +40,7 @@ impl FrameBuffer {
     pub fn from_samples(samples: &[Sample]) -> Self {
         let (buffer, mut encoder) = (Self::default(), Encoder::for_memory());
         let frames = samples.iter().flat_map(|sample| encoder.push(sample.clone()).unwrap());
-        frames.for_each(|frame| buffer.push(frame, LIVE_BUFFER_BYTES));
+        frames.for_each(|frame| buffer.push(frame, LIVE_BUFFER_DURATION, LIVE_BUFFER_BYTES));
         buffer
     }
 
@@ -65,13 +65,14 @@ impl FrameBuffer {
                     .push(sample)
                     .into_iter()
                     .flatten()
-                    .for_each(|frame| shared.push(frame, max_len));
+                    .for_each(|frame| shared.push(frame, LIVE_BUFFER_DURATION, max_len));
             }
         });
         (buffer, move |samples| drop(sender.try_send(samples)))
     }
 
-    fn push(&self, frame: Frame, max_len: usize) {
+    /// Adds a frame, and drops those that are not needed to reach back for `kept` or exceed `max_len`.
+    pub fn push(&self, frame: Frame, kept: Duration, max_len: usize) {
         let mut frames = self.0.lock();
         let (newest, is_key_frame) = (frame.at, frame.is_key_frame);
         frames.push_back(frame);
@@ -79,11 +80,14 @@ impl FrameBuffer {
         while is_key_frame
             && let Some(next) = frames.iter().skip(1).position(|frame| frame.is_key_frame)
             && next + 2 < frames.len()
-            && (newest.since(frames[next + 1].at) >= LIVE_BUFFER_DURATION
-                || total_len(frames.iter()) > max_len)
+            && (newest.since(frames[next + 1].at) >= kept || total_len(frames.iter()) > max_len)
         {
             frames.drain(..=next);
         }
+    }
+
+    pub fn frames(&self) -> Vec<Frame> {
+        self.0.lock().iter().cloned().collect()
     }
 
     /// Returns the times of the first and the last frame.

@@ -25,6 +25,27 @@ struct StoredHeader {
     version: u32,
     #[serde(default)]
     cluster: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    incident_began_ms: Option<i64>,
+}
+
+/// Returns the first two lines of a file.
+pub fn encode_header(cluster: &str, incident_began: Option<UnixTime>) -> io::Result<Vec<u8>> {
+    let incident_began_ms = incident_began.map(|began| began.0);
+    let header = StoredHeader { version: VERSION, cluster: cluster.into(), incident_began_ms };
+    Ok([MAGIC, &serde_json::to_vec(&header)?, b"\n"].concat())
+}
+
+/// Returns frames as a file holds them. They must not come from [`FrameBuffer::live`].
+pub fn encode_frames(frames: &[Frame]) -> Result<Vec<u8>, Error> {
+    let mut out = Vec::new();
+    for Frame { at, is_key_frame, body, .. } in frames {
+        out.put_u32(body.len().try_into().map_err(|_| Error::TooLarge)?);
+        out.put_i64(at.0);
+        out.put_u8((*is_key_frame).into());
+        out.put_slice(body);
+    }
+    Ok(out)
 }
 
 /// Writes samples to a new file, up to a limit on its size.
@@ -42,9 +63,7 @@ impl Recorder {
             io::ErrorKind::AlreadyExists => Error::Exists,
             _ => error.into(),
         })?;
-        let header = StoredHeader { version: VERSION, cluster: cluster.into() };
-        let header =
-            [MAGIC, &serde_json::to_vec(&header).map_err(io::Error::from)?, b"\n"].concat();
+        let header = encode_header(cluster, None)?;
         file.write_all(&header)?;
         Ok(Self { file, encoder: Encoder::default(), max_len, len: header.len() as u64 })
     }
@@ -52,13 +71,7 @@ impl Recorder {
     /// Adds a sample, and returns `false` if the file has no room for it. Each second is written as
     /// soon as it ends, so a crash loses at most one second.
     pub fn push(&mut self, sample: Sample) -> Result<bool, Error> {
-        let mut out = Vec::new();
-        for Frame { at, is_key_frame, body, .. } in self.encoder.push(sample)? {
-            out.put_u32(body.len().try_into().map_err(|_| Error::TooLarge)?);
-            out.put_i64(at.0);
-            out.put_u8(is_key_frame.into());
-            out.put(body);
-        }
+        let out = encode_frames(&self.encoder.push(sample)?)?;
         let has_room = self.len + out.len() as u64 <= self.max_len;
         if has_room {
             self.file.write_all(&out)?;
@@ -69,11 +82,14 @@ impl Recorder {
 }
 
 /// A recording file that has been read into memory.
+#[derive(Default)]
 pub struct Recording {
     pub cluster_name: String,
     pub frames: FrameBuffer,
     /// Whether the file ends in an incomplete frame, as it does after a crash.
     pub is_truncated: bool,
+    /// When the incident began for which `spyhop watch` wrote the file, if it did.
+    pub incident_began: Option<UnixTime>,
 }
 
 impl Recording {
@@ -94,7 +110,7 @@ impl Recording {
     pub fn parse(bytes: Bytes) -> Result<Self, Error> {
         let mut lines = bytes.split_inclusive(|&byte| byte == b'\n');
         let header = lines.nth(1).filter(|line| line.ends_with(b"\n")).ok_or(Error::Empty)?;
-        let StoredHeader { version, cluster } =
+        let StoredHeader { version, cluster, incident_began_ms } =
             serde_json::from_slice(header).map_err(|_| Error::NotRecording)?;
         if version != VERSION {
             return Err(Error::UnsupportedVersion(version));
@@ -116,7 +132,12 @@ impl Recording {
         if frames.is_empty() {
             return Err(Error::Empty);
         }
-        Ok(Self { cluster_name: cluster, frames: FrameBuffer::from_frames(frames), is_truncated })
+        Ok(Self {
+            cluster_name: cluster,
+            frames: FrameBuffer::from_frames(frames),
+            is_truncated,
+            incident_began: incident_began_ms.map(UnixTime),
+        })
     }
 }
 

@@ -73,7 +73,7 @@ enum KeyFrameSlot {
 
 /// Collects samples, and makes a frame of them at each tick.
 #[derive(Default)]
-pub(super) struct Encoder {
+pub struct Encoder {
     pending: Vec<Sample>,
     latest: BTreeMap<KeyFrameSlot, Sample>,
     last_key_frame: Option<UnixTime>,

@@ -13,10 +13,9 @@ mod frame;
 mod tests;
 
 pub use buffer::FrameBuffer;
-#[cfg(test)]
 pub(super) use convert::Storable;
-pub use file::{MAX_FILE_LEN, Recorder, Recording};
-pub use frame::Frame;
+pub use file::{MAX_FILE_LEN, Recorder, Recording, encode_frames, encode_header};
+pub use frame::{Encoder, Frame};
 
 /// Why a recording cannot be written or read.
 #[derive(Debug, thiserror::Error)]
@@ -25,7 +24,7 @@ pub enum Error {
     Io(#[from] std::io::Error),
     #[error("it exists already, and is left as it is")]
     Exists,
-    #[error("it is not a recording made by `spyhop record`")]
+    #[error("it is not a recording made by `spyhop record` or `spyhop watch`")]
     NotRecording,
     #[error("it is a recording of format {0}, and this spyhop reads format {v}", v = file::VERSION)]
     UnsupportedVersion(u32),

@@ -61,6 +61,9 @@ pub struct Interest {
     pub users: bool,
     /// Whether procedures, locks, and the logs of slow and large calls are wanted.
     pub health: bool,
+    /// Whether the sampling runs for months. The queues that no probe measures are then watched
+    /// through the running calls alone while they are quiet, which costs a server less.
+    pub is_unattended: bool,
 }
 
 /// Samples a cluster in background tasks until it is dropped.

@@ -104,15 +104,19 @@ impl ServerSampler {
         is_loaded
     }
 
+    /// Whether calls can wait in a queue of the server that the probe does not pass through.
+    pub fn has_unprobed_queues(&self) -> bool {
+        self.recent_load.lock().settings.as_deref().is_some_and(ServerSettings::has_unprobed_queues)
+    }
+
     /// Whether the server is one of the slowest few, which are read every second even when they are
     /// not in focus.
     pub fn is_among_worst(&self) -> bool {
+        let needs_status_page =
+            self.has_unprobed_queues() && !self.shared.interest.borrow().is_unattended;
         let recent_load = self.recent_load.lock();
         let wait = recent_load.wait.max(recent_load.priority_wait);
-        let has_unprobed_queues =
-            recent_load.settings.as_deref().is_some_and(ServerSettings::has_unprobed_queues);
-        let needs_close_watch =
-            wait >= NOTICEABLE_WAIT || recent_load.is_busy || has_unprobed_queues;
+        let needs_close_watch = wait >= NOTICEABLE_WAIT || recent_load.is_busy || needs_status_page;
         // The probe does not measure a busy write queue, so a busy server is given at least a
         // noticeable wait, which ranks it above the idle ones.
         let urgency = if recent_load.is_busy { wait.max(NOTICEABLE_WAIT) } else { wait };

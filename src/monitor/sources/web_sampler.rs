@@ -71,11 +71,16 @@ impl<'a> WebSampler<'a> {
         loop {
             is_slow.mark_unchanged();
             let (in_focus, all_calls) = wanted(&interest.borrow_and_update());
+            let is_unattended = interest.borrow().is_unattended;
+            let wants_calls = all_calls
+                || (is_unattended
+                    && sampler.role == ServerRole::RegionServer
+                    && sampler.has_unprobed_queues());
             let is_watched_closely = sampler.is_among_worst() || in_focus;
             let permit =
                 if is_watched_closely { None } else { shared.routine_reads.acquire().await.ok() };
             let started = Instant::now();
-            match self.read(is_watched_closely || is_first, all_calls).await {
+            match self.read(is_watched_closely || is_first, wants_calls).await {
                 Ok(()) => failures = 0,
                 Err(error) => {
                     failures += u32::from(!matches!(error, Error::Forbidden(_)));
@@ -91,7 +96,11 @@ impl<'a> WebSampler<'a> {
                 if is_watched_closely { INTERVAL } else { INTERVAL * 2u32.pow(failures.min(5)) };
             let mut pause = jittered(period.min(MAX_PAUSE)).saturating_sub(took).max(took);
             let is_loaded = sampler.update_is_loaded();
-            if shared.has_many_servers() && !(is_watched_closely || all_calls || is_loaded) {
+            if is_loaded && !is_watched_closely && sampler.is_among_worst() {
+                // This read has found the server busy, so its depths are wanted at once.
+                pause = took;
+            } else if shared.has_many_servers() && !(is_watched_closely || wants_calls || is_loaded)
+            {
                 pause = pause.max(self.time_until_routine_read());
                 if self.is_resting() && pause > INTERVAL * 2 {
                     self.web.disconnect_if_plain();
@@ -200,8 +209,9 @@ impl<'a> WebSampler<'a> {
             requested_at + pause.max(jittered(INTERVAL * (servers / CALL_READS_PER_SECOND) as u32));
 
         let (calls, _) = read?;
-        let general = calls.iter().filter(|call| call.pool == Some(PoolKind::General));
-        self.update_is_busy(&[], Some(general.count() as u64));
+        let of_users = (calls.iter())
+            .filter(|call| call.pool == Some(PoolKind::General) || call.phoenix_pool.is_some());
+        self.update_is_busy(&[], Some(of_users.count() as u64));
         let interval =
             self.calls_read_at.replace(requested_at).map_or(INTERVAL, |last| requested_at - last);
         let interval_ms = interval.min(MAX_PAUSE).as_millis() as u64;

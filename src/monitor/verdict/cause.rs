@@ -19,6 +19,21 @@ pub enum Cause {
 }
 
 impl Cause {
+    pub const ALL: [Self; 12] = [
+        Self::Down,
+        Self::Paused,
+        Self::GarbageCollection,
+        Self::BlockedWrites,
+        Self::SlowWal,
+        Self::PriorityPool,
+        Self::PhoenixPool,
+        Self::HeavyScans,
+        Self::HotRow,
+        Self::HotRegion,
+        Self::Overload,
+        Self::Unexplained,
+    ];
+
     /// Returns the cause's name. It is part of the machine-readable output, and must not change.
     pub fn name(self) -> &'static str {
         match self {

@@ -63,8 +63,12 @@ pub struct Examination {
     pub table_count: usize,
     /// How many regions and replicas `hbase:meta` lists.
     pub region_count: usize,
-    /// A sentence on each thing that could not be looked at.
+    /// A sentence on each thing about the regions that could not be looked at.
     pub gaps: Vec<String>,
+    /// Why the procedures could not be looked at.
+    pub procedure_gap: Option<String>,
+    /// Says how many regions the master was working on, if any.
+    pub busy_note: Option<String>,
 }
 
 /// Examines one table, or the whole cluster.
@@ -80,19 +84,18 @@ pub async fn examine(client: &Client, table: Option<&TableName>) -> Result<Exami
         judged = findings::find(&observation);
         judged.findings.retain(|finding| earlier.contains(&finding.identity()));
     }
-    let mut gaps = observation.gaps;
-    if judged.busy_count > 0 {
+    let busy_note = (judged.busy_count > 0).then(|| {
         let regions = format_count(judged.busy_count, "region");
-        gaps.push(format!(
-            "The master is working on {regions}, which could not be judged meanwhile."
-        ));
-    }
+        format!("The master is working on {regions}, which could not be judged meanwhile.")
+    });
     Ok(Examination {
         findings: judged.findings,
         generation: observation.generation,
         knows_procedures: observation.procedures.is_some(),
         table_count: observation.tables.len(),
         region_count: observation.tables.values().map(|table| table.entries.len()).sum(),
-        gaps,
+        gaps: observation.gaps,
+        procedure_gap: observation.procedure_gap,
+        busy_note,
     })
 }

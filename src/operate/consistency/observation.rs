@@ -38,6 +38,8 @@ pub struct Observation {
     /// This is `None` if the procedures could not be listed.
     pub procedures: Option<Vec<RunningProcedure>>,
     pub gaps: Vec<String>,
+    /// Why a master that answers did not list its procedures.
+    pub procedure_gap: Option<String>,
 }
 
 impl Observation {
@@ -58,14 +60,14 @@ impl Observation {
         };
         let served = read_served(&brief, servers, table, &mut gaps).await;
 
-        let mut procedures = None;
+        let (mut procedures, mut procedure_gap) = (None, None);
         if has_master {
             match client.running_procedures().await {
                 Ok(listed) => procedures = Some(listed),
-                Err(error) if error.is_access_denied() => gaps.push(
+                Err(error) if error.is_access_denied() => procedure_gap = Some(
                     "Listing the procedures needs the ADMIN permission on the cluster. So a stuck one is not found, and a closed region only after a minute.".into(),
                 ),
-                Err(error) => gaps.push(format!("Procedures were not looked at: {error}.")),
+                Err(error) => procedure_gap = Some(format!("Procedures were not looked at: {error}.")),
             }
             status = client.cluster_status().await;
         }
@@ -86,6 +88,7 @@ impl Observation {
             transitions: status.map(|status| status.transitions).unwrap_or_default(),
             procedures,
             gaps,
+            procedure_gap,
         })
     }
 }

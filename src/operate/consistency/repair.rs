@@ -20,6 +20,20 @@ pub struct NextStep {
     pub repair: Option<(String, &'static str)>,
 }
 
+impl NextStep {
+    pub fn command(&self) -> Option<String> {
+        let repair = self.repair.as_ref().map(|(command, _)| command.clone());
+        repair.or(self.operation.as_ref().map(|line| format!("spyhop admin {line}")))
+    }
+
+    /// Returns the advice, and then the command and its risk if there are any.
+    pub fn sentences(&self) -> Vec<String> {
+        let command = self.command().map(|command| format!("`{command}`"));
+        let risk = self.repair.as_ref().map(|(_, risk)| format!("Risk: {risk}"));
+        [self.advice.clone()].into_iter().chain(command).chain(risk).collect()
+    }
+}
+
 fn hbck2(advice: impl Into<String>, arguments: String, risk: &'static str) -> NextStep {
     NextStep {
         advice: advice.into(),

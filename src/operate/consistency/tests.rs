@@ -43,6 +43,7 @@ fn cluster_with(regions: Vec<Region>) -> Observation {
         transitions: Vec::new(),
         procedures: Some(Vec::new()),
         gaps: Vec::new(),
+        procedure_gap: None,
     }
 }
 

@@ -100,8 +100,7 @@ pub fn queues_of<'a>(
     id: &'a str,
 ) -> impl Iterator<Item = (&'a ServerAddress, Vec<&'a PeerLoad>)> {
     status.servers.iter().map(move |server| {
-        // A queue that was taken over may be named by the peer's id, a dash and the dead server.
-        let queues = server.peers.iter().filter(|queue| queue.peer.split('-').next() == Some(id));
+        let queues = server.peers.iter().filter(|queue| queue.peer_id() == id);
         (&server.address, queues.collect())
     })
 }

@@ -8,7 +8,7 @@ use ratatui::text::{Line, Span};
 use unicode_width::UnicodeWidthStr;
 
 use super::{AdminMenu, Prompt};
-use crate::advice;
+use crate::change::Wording;
 use crate::client::Client;
 use crate::listings::{self, Item, ItemState, Listing, ListingContext, Report};
 use crate::shell;
@@ -21,6 +21,7 @@ use crate::tui::widgets::{
     ColumnLayout, ListColumn, Scroll, centred, draw_line, draw_lines, draw_panel, split_bottom,
     wrap,
 };
+use crate::{advice, health};
 
 const WIDTH: u16 = 150;
 /// The window keeps this much room for the details, so that it seldom changes size as the cursor
@@ -37,6 +38,7 @@ const NARROWED_NAME_WIDTH: usize = 44;
 enum Source {
     Listing(Listing),
     History,
+    Check,
     /// A command of the HBase shell, and its text.
     Shell(shell::Reader, String),
 }
@@ -95,6 +97,10 @@ impl AdminList {
         Self::open_any(Source::History, cx);
     }
 
+    pub fn open_check(cx: &mut Context) {
+        Self::open_any(Source::Check, cx);
+    }
+
     pub fn open_answer(command: String, reader: shell::Reader, cx: &mut Context) {
         Self::open_any(Source::Shell(reader, command), cx);
     }
@@ -122,7 +128,7 @@ impl AdminList {
     fn read(&mut self, cx: &mut Context) {
         let (source, history) = (self.source.clone(), cx.setup.admin_history());
         let (zone, lenses) = (cx.setup.zone.clone(), cx.lenses().clone());
-        let sources = cx.setup.config.sources;
+        let config = cx.setup.config.clone();
         self.zone_label = zone.label();
         let read = async move |client: Client| match source {
             Source::Shell(reader, command) => reader(client)
@@ -130,9 +136,16 @@ impl AdminList {
                 .map(|answer| to_report(command, answer))
                 .map_err(|error| advice::explain(&error)),
             Source::Listing(listing) => {
-                let report = listing.read(ListingContext { client, zone, lenses, sources }).await;
+                let report = listing
+                    .read(ListingContext { client, zone, lenses, sources: config.sources })
+                    .await;
                 report.map_err(|error| advice::explain(&error))
             }
+            Source::Check => Wording::for_people(&lenses)
+                .apply(health::check(&client, &config))
+                .await
+                .map(health::Outcome::into_report)
+                .map_err(|error| advice::explain(&error)),
             Source::History => {
                 let read = || listings::history::read(&history, Some(client.cluster_id()), &zone);
                 let (mut report, damage) =

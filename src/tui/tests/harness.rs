@@ -12,7 +12,7 @@ use ratatui::buffer::Buffer;
 
 use crate::client::{Access, Row};
 use crate::config::{Config, ConnectionSettings};
-use crate::monitor::recording::FrameBuffer;
+use crate::monitor::recording::{FrameBuffer, Recording};
 use crate::monitor::scenario::{Scenario, call};
 use crate::monitor::{CallKind, RunningCall};
 use crate::tui::Setup;
@@ -87,7 +87,8 @@ impl Harness {
     pub fn replaying() -> Self {
         let mut scenario = Scenario::healthy();
         heavy_scans(scenario.advance(100));
-        let timeline = Timeline::replay(FrameBuffer::from_samples(&scenario.samples), false);
+        let frames = FrameBuffer::from_samples(&scenario.samples);
+        let timeline = Timeline::replay(Recording { frames, ..Recording::default() }, None);
         Self::start(setup(panes::ALL, Config::default(), true), timeline, scenario)
     }
 

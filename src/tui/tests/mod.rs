@@ -44,7 +44,7 @@ fn one_value(value: &[u8]) -> Harness {
 }
 
 /// The keys that lead from the grid to each overlay and zoomed view, separated by commas.
-const OTHER_VIEWS: &str = "1 z,2 z,4 z,4 enter,4 t,4 E,4 h,4 t h,1 a,1 a enter,4 a,: q u o t a s enter,space,?,:,enter,enter enter,e,d,/,ctrl-p,v,H,u,d enter w,d enter q,: c t x enter,: c o n n e c t enter,: d o c t o r enter";
+const OTHER_VIEWS: &str = "1 z,2 z,4 z,4 enter,4 t,4 E,4 h,4 t h,1 a,1 a enter,4 a,: q u o t a s enter,space,?,:,enter,enter enter,e,d,/,ctrl-p,v,H,u,d enter w,d enter q,: c t x enter,: c o n n e c t enter,: d o c t o r enter,: c h e c k enter,: i n c i d e n t s enter";
 
 fn focus_keys(panes: &'static [PaneSpec]) -> impl Iterator<Item = &'static str> {
     panes.iter().map(|pane| pane.focus.binding().default_keys)

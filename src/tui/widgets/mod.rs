@@ -19,7 +19,7 @@ pub use column_layout::{ColumnLayout, ListColumn};
 pub use field::TextField;
 pub use graph::GraphCursor;
 pub use list::{Scroll, marker};
-pub use moment::{EVENT_KINDS, describe_event, describe_moment, event_mark, events_of};
+pub use moment::{EVENT_KINDS, describe_moment, event_mark, events_of};
 pub use panel::{centred, draw_legend, draw_message, draw_panel, split_bottom};
 pub use readings::{condition_mark, fraction, freshness, server_condition, value};
 pub use report::{Report, ReportView};

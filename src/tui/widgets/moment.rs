@@ -56,32 +56,6 @@ pub fn event_name(event: &Event) -> &'static str {
     EVENT_KINDS[kind_index(event)].1
 }
 
-/// Says what happened, as in `moved to rs-2: shop:orders (keys g to p)`.
-pub fn describe_event(event: &Event, server: &Server, view: &View) -> String {
-    let label = |server| view.cluster.label(server);
-    let (happening, region) = match &event.kind {
-        EventKind::Died => return "declared dead by the master".into(),
-        EventKind::Restarted => return "restarted".into(),
-        EventKind::Operation(title) => return format!("you began: {title}"),
-        EventKind::Split(region) => ("split".into(), Some(region)),
-        EventKind::Merged(region) => ("made by a merge".into(), Some(region)),
-        EventKind::Left(region, Some(to)) => (format!("moved to {}", label(to)), Some(region)),
-        EventKind::Left(region, None) => ("closed".into(), Some(region)),
-        EventKind::Arrived(region, Some(from)) => {
-            (format!("moved here from {}", label(from)), Some(region))
-        }
-        EventKind::Arrived(region, None) => ("opened".into(), Some(region)),
-        EventKind::Compacted(key) => {
-            ("compacted".into(), server.region(*key).map(|view| &view.region))
-        }
-    };
-    let region = region.map_or("a region".into(), |region| view.lenses.describe_region(region));
-    match event.other_regions {
-        0 => format!("{happening}: {region}"),
-        others => format!("{happening}: {region}, and {}", format_count(others, "more region")),
-    }
-}
-
 fn describe_group(group: &CallGroup, view: &View) -> String {
     let region = group.region.as_ref().map_or(String::new(), |(table, key)| {
         let name = view.cluster.describe_region(table, *key, view.lenses);
@@ -127,7 +101,7 @@ pub fn describe_moment(
     };
     let events = events_of(server, view.operations, cluster).into_iter();
     let events = events.filter(|(ago, _)| *ago == seconds_ago).map(|(_, event)| {
-        let text = truncate(&describe_event(event, server, view), width.saturating_sub(3));
+        let text = truncate(&event.describe(server, cluster, view.lenses), width.saturating_sub(3));
         Line::from(vec![" ".into(), event_mark(event, view), format!(" {text}").into()])
     });
     let smaller_holders = holders.split_off(1);

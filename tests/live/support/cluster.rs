@@ -43,15 +43,8 @@ pub struct TestCluster {
     pub client: Client,
 }
 
-static CLUSTER: LazyLock<Result<RwLock<TestCluster>, String>> = LazyLock::new(|| {
-    let runtime = Runtime::new().unwrap();
-    let cache = directories::ProjectDirs::from("", "", "spyhop").unwrap();
-    let options = SandboxOptions::with_site(&[FAST_SITE, SITE].concat());
-    let sandbox = runtime.block_on(Sandbox::start(cache.cache_dir(), &options, &|_| {}));
-    let sandbox = sandbox.map_err(|error| error.to_string())?;
-    let client = runtime.block_on(sandbox.client_for_new_tables()).unwrap();
-    Ok(RwLock::new(TestCluster { runtime, sandbox, client }))
-});
+static CLUSTER: LazyLock<Result<RwLock<TestCluster>, String>> =
+    LazyLock::new(|| TestCluster::start().map(RwLock::new));
 
 fn cluster_lock() -> &'static RwLock<TestCluster> {
     CLUSTER.as_ref().unwrap_or_else(|cause| panic!("this test needs a real HBase: {cause}"))
@@ -78,6 +71,17 @@ pub fn keys_of(rows: &[Row]) -> Vec<Vec<u8>> {
 }
 
 impl TestCluster {
+    /// Starts a cluster. Only a test that would leave the shared one unfit needs its own.
+    pub fn start() -> Result<Self, String> {
+        let runtime = Runtime::new().unwrap();
+        let cache = directories::ProjectDirs::from("", "", "spyhop").unwrap();
+        let options = SandboxOptions::with_site(&[FAST_SITE, SITE].concat());
+        let sandbox = runtime.block_on(Sandbox::start(cache.cache_dir(), &options, &|_| {}));
+        let sandbox = sandbox.map_err(|error| error.to_string())?;
+        let client = runtime.block_on(sandbox.client_for_new_tables()).unwrap();
+        Ok(Self { runtime, sandbox, client })
+    }
+
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
         self.runtime.block_on(future)
     }

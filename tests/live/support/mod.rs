@@ -7,6 +7,7 @@ pub mod proxy;
 pub mod pty;
 #[allow(dead_code, reason = "the matrix uses the rest")]
 pub mod socks;
+pub mod watcher;
 pub mod web_proxy;
 
 use std::time::{Duration, Instant};

@@ -9,8 +9,8 @@ use std::time::Instant;
 use portable_pty::CommandBuilder;
 use serde_json::Value;
 
-use super::DEADLINE;
 use super::pty::Pty;
+use super::{DEADLINE, eventually};
 
 /// The binary with its environment, and a temporary `SPYHOP_HOME` that no other test uses.
 pub struct Program {
@@ -103,13 +103,36 @@ impl Program {
     /// Starts a command with `--watch -o jsonl`. It runs until the result is dropped.
     pub fn watch(&self, line: &str) -> WatchProcess {
         let line = format!("{line} --watch -o jsonl");
-        let mut child = self.command(&line.split(' ').collect::<Vec<_>>()).spawn().unwrap();
-        let (sender, lines) = mpsc::channel();
-        let mut output = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
-        std::thread::spawn(move || {
-            output.try_for_each(|line| sender.send(serde_json::from_str(&line).unwrap()))
-        });
-        WatchProcess { child, lines, seen: Vec::new() }
+        WatchProcess::spawn(self.command(&line.split(' ').collect::<Vec<_>>()))
+    }
+
+    /// Runs `spyhop check`, and returns its status and its findings.
+    pub fn check(&self) -> (i32, Vec<Value>) {
+        let finished = self.run("check -o jsonl");
+        let findings = finished.stdout.lines().map(|line| serde_json::from_str(line).unwrap());
+        (finished.status, findings.collect())
+    }
+
+    /// Waits until `spyhop check` has a finding with this severity, check and text, and returns it.
+    #[track_caller]
+    pub fn expect_finding(&self, severity: &str, check: &str, text: &str) -> Value {
+        eventually(&format!("the check {check} finds `{text}`"), || {
+            let (status, findings) = self.check();
+            let found = findings.into_iter().find(|found| {
+                let has_text = format!(
+                    "{}: {}",
+                    found["subject"].as_str().unwrap(),
+                    found["finding"].as_str().unwrap()
+                )
+                .contains(text);
+                found["severity"] == severity && found["check"] == check && has_text
+            })?;
+            assert!(
+                status == 3 || severity == "advice" || found["checked"] == false,
+                "{status}: {found}"
+            );
+            Some(found)
+        })
     }
 
     pub fn terminal_command(&self, arguments: &[&str]) -> CommandBuilder {
@@ -127,13 +150,24 @@ impl Program {
 
 /// A running `--watch` command, and the lines that it prints.
 pub struct WatchProcess {
-    child: Child,
+    pub child: KillOnDrop,
     lines: mpsc::Receiver<Value>,
     /// Every line that [`Self::wait_for`] has read so far.
     pub seen: Vec<Value>,
 }
 
 impl WatchProcess {
+    /// Starts a command that prints lines of JSON.
+    pub fn spawn(mut command: Command) -> Self {
+        let mut child = command.spawn().unwrap();
+        let (sender, lines) = mpsc::channel();
+        let mut output = BufReader::new(child.stdout.take().unwrap()).lines().map_while(Result::ok);
+        std::thread::spawn(move || {
+            output.try_for_each(|line| sender.send(serde_json::from_str(&line).unwrap()))
+        });
+        Self { child: KillOnDrop(child), lines, seen: Vec::new() }
+    }
+
     /// Reads lines until one passes the test, and returns that one.
     #[track_caller]
     pub fn wait_for(&mut self, mut test: impl FnMut(&Value) -> bool) -> Value {
@@ -151,9 +185,12 @@ impl WatchProcess {
     }
 }
 
-impl Drop for WatchProcess {
+/// A process that ends with its test, as by `kill -9`.
+pub struct KillOnDrop(pub Child);
+
+impl Drop for KillOnDrop {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        let _ = self.0.kill();
+        let _ = self.0.wait();
     }
 }

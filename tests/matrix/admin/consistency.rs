@@ -45,6 +45,7 @@ fn check_findings(cluster: &Cluster, spyhop: &Program) {
             && commands[1].ends_with(" addFsRegionsMissingInMeta broken")
     );
     assert!(column(&found, "risk")[0].contains("every table"));
+    spyhop.expect_finding("critical", "holes", "no region of broken has [p, end)");
     assert_admin_refused(
         spyhop,
         &format!("assign {}", column(&found[..1], "region")[0]),
@@ -61,6 +62,7 @@ fn check_findings(cluster: &Cluster, spyhop: &Program) {
     assert_eq!(findings(), [Value::Null; 0]);
     let stranger = cluster.program_with("user = 'stranger'");
     stranger.expect_exit("admin consistency broken", 0, &["needs the ADMIN permission"]);
+    stranger.expect_finding("warning", "procedures", "not checked: Listing the procedures needs");
 
     // A region that is splitting or moving is no finding.
     std::thread::scope(|scope| {

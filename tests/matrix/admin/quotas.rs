@@ -153,6 +153,7 @@ fn check_space_quotas(spyhop: &Program) {
     eventually("the list says so", || {
         (spyhop.json("admin quotas")[0]["violated"] == true).then_some(())
     });
+    spyhop.expect_finding("critical", "quotas", "of its space quota of 1.0 KB");
     assert_admin_done(spyhop, "undo");
     eventually("a put passes", || (put().status == 0).then_some(()));
     assert_admin_done(spyhop, "undo");

@@ -15,8 +15,7 @@ use crate::tui::context::Component;
 use crate::tui::overlays::{Charts, EvidenceOverlay};
 use crate::tui::panes::queues::ShowQueuesOf;
 use crate::tui::widgets::{
-    ColumnLayout, ListColumn, Report, condition_mark, describe_event, event_mark, freshness,
-    server_condition,
+    ColumnLayout, ListColumn, Report, condition_mark, event_mark, freshness, server_condition,
 };
 
 /// Each column's heading and metric. The last ones are hidden first.
@@ -61,7 +60,7 @@ pub fn add_conditions(report: &mut Report) {
     let list_layout = ColumnLayout::new(columns, report.width);
     for &(condition, address, server) in servers.iter().take(MAX_LISTED) {
         let regions = format_count(server.regions.len(), "region");
-        let primaries = server.regions.iter().filter(|view| !view.is_replica()).count();
+        let primaries = server.primary_region_count();
         let remark = match condition {
             Condition::Dead if primaries == 0 => "its regions are elsewhere".into(),
             Condition::Dead | Condition::Silent => {
@@ -180,7 +179,7 @@ pub fn add_events(report: &mut Report) {
             Span::styled(view.zone.time_of_day(event.at.0), view.theme.muted),
             server.label.as_str().into(),
             event_mark(event, view),
-            describe_event(event, server, view).into(),
+            event.describe(server, view.cluster, view.lenses).into(),
         ];
         let (name, link) =
             (format!("event {} {address}", event.at.0), ShowQueuesOf(address.clone()));

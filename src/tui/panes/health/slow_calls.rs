@@ -83,11 +83,7 @@ pub fn add_call_logs(report: &mut Report) {
             millis(call.queued_ms),
             format_size(call.response_bytes),
             kinds.collect::<Vec<_>>().join(" "),
-            if call.user.is_empty() {
-                call.client.clone()
-            } else {
-                format!("{} at {}", call.user, call.client)
-            },
+            call.caller(),
             region
                 .map(|region| view.lenses.describe_region(&region.region))
                 .or(call.region.map(|key| key.to_string()))

@@ -1,0 +1,196 @@
+//! Replays a whole recording once, and keeps its incidents and whatever else happened.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
+
+use super::details::{IncidentDetails, Point, ReplayedIncident};
+use super::tracker::{IncidentChange, IncidentTracker, QUIET_TIME};
+use crate::client::ServerAddress;
+use crate::client::admin::{ClusterStatus, LoggedCall};
+use crate::lens::Lenses;
+use crate::monitor::recording::Recording;
+use crate::monitor::{Cluster, EventKind, Sample, SampleData, ServerData, UnixTime};
+
+/// Something that happened in the cluster, other than a verdict.
+pub struct Happening {
+    pub at: UnixTime,
+    /// The label of the server on which it happened.
+    pub server: String,
+    pub text: String,
+    /// Whether it happens all the time, so that a crowded list can leave it out.
+    pub is_routine: bool,
+}
+
+/// An entry of a server's slow log.
+pub struct SlowCall {
+    pub call: LoggedCall,
+    pub region: String,
+}
+
+/// What a recording shows.
+#[derive(Default)]
+pub struct Replay {
+    pub cluster_name: String,
+    pub hbase_version: Option<String>,
+    pub is_truncated: bool,
+    /// Whether the recording is a later part of a long incident.
+    pub continues_incident: bool,
+    pub damaged_seconds: usize,
+    pub incidents: Vec<ReplayedIncident>,
+    /// The greatest values of all servers in each second.
+    pub points: Vec<Point>,
+    pub happenings: Vec<Happening>,
+    /// The slow log's entries by server, start and client. Each read repeats the earlier ones.
+    pub slow_calls: BTreeMap<(ServerAddress, i64, String), SlowCall>,
+    seen_procedures: HashSet<u64>,
+}
+
+impl Replay {
+    /// Replays the recording. It stops early once `is_wanted` returns `false`.
+    pub fn run(recording: &Recording, lenses: &Lenses, is_wanted: impl Fn() -> bool) -> Self {
+        let (frames, began) = (recording.frames.frames(), recording.incident_began);
+        let mut replay = Self {
+            cluster_name: recording.cluster_name.clone(),
+            is_truncated: recording.is_truncated,
+            continues_incident: began
+                .zip(frames.first())
+                .is_some_and(|(began, first)| began < first.at),
+            ..Self::default()
+        };
+        // The file of an incident is about that one alone, even if it begins with the end of another.
+        let mut tracker =
+            IncidentTracker::new(if began.is_some() { Duration::MAX } else { QUIET_TIME });
+        let (mut cluster, mut details) = (Cluster::default(), IncidentDetails::default());
+        let seconds =
+            frames.iter().enumerate().filter(|(index, frame)| *index == 0 || !frame.is_key_frame);
+        for (_, frame) in seconds.take_while(|_| is_wanted()) {
+            let Ok(samples) = frame.samples() else {
+                replay.damaged_seconds += 1;
+                continue;
+            };
+            samples.into_iter().for_each(|sample| replay.apply(sample, &mut cluster, lenses));
+            if frame.is_key_frame {
+                continue;
+            }
+            replay.add_second(&cluster, lenses);
+            if began.is_some_and(|began| cluster.now < began) {
+                continue;
+            }
+            if let Some(IncidentChange::Ended(incident)) = tracker.observe(&cluster) {
+                let details = std::mem::take(&mut details);
+                replay.incidents.push(ReplayedIncident { incident, details, is_over: true });
+            } else if tracker.current.is_some() {
+                details.add_second(&cluster, lenses);
+            }
+        }
+        replay.hbase_version = cluster.hbase_version().map(String::from);
+        replay.incidents.extend(tracker.current.map(|incident| {
+            let is_over = incident.until < cluster.now;
+            ReplayedIncident { incident, details, is_over }
+        }));
+        replay
+    }
+
+    /// Returns the incident that users felt the most.
+    pub fn worst_incident(&self) -> Option<&ReplayedIncident> {
+        self.incidents.iter().max_by_key(|replayed| replayed.incident.peak)
+    }
+
+    fn note(&mut self, at: UnixTime, server: String, text: impl Into<String>) {
+        self.happenings.push(Happening { at, server, text: text.into(), is_routine: false });
+    }
+
+    /// Applies a sample, after noting what it changes.
+    fn apply(&mut self, sample: Sample, cluster: &mut Cluster, lenses: &Lenses) {
+        let (at, master) = (sample.at, || String::from("master"));
+        match &sample.data {
+            SampleData::Status(Err(error)) if cluster.status.failure.is_none() => {
+                self.note(at, master(), format!("stopped answering: {error}"))
+            }
+            SampleData::Status(Ok(status)) if cluster.status.as_of.is_some() => {
+                self.note_status_changes(at, status, cluster)
+            }
+            SampleData::Procedures(Ok(procedures)) => {
+                for procedure in
+                    procedures.running.iter().filter(|running| running.parent.is_none())
+                {
+                    if self.seen_procedures.insert(procedure.id) {
+                        self.note(
+                            at,
+                            master(),
+                            format!("running procedure {} ({})", procedure.id, procedure.kind),
+                        );
+                    }
+                }
+            }
+            SampleData::Server(address, ServerData::CallLog(Ok(calls))) => {
+                let server = cluster.servers.get(address);
+                for call in calls {
+                    let key = (address.clone(), call.started_ms, call.client.clone());
+                    self.slow_calls.entry(key).or_insert_with(|| {
+                        let view = call.region.and_then(|key| server?.region(key));
+                        let region = view.map(|view| lenses.describe_region(&view.region));
+                        SlowCall { call: call.clone(), region: region.unwrap_or_default() }
+                    });
+                }
+            }
+            _ => {}
+        }
+        cluster.apply(sample);
+    }
+
+    fn note_status_changes(&mut self, at: UnixTime, status: &ClusterStatus, cluster: &Cluster) {
+        let before = &cluster.status.value;
+        match &status.master {
+            Some(master)
+                if before.master.as_ref().is_none_or(|old| old.start_code != master.start_code) =>
+            {
+                self.note(
+                    at,
+                    "master".into(),
+                    format!("a new master is active on {}", master.address),
+                )
+            }
+            _ if cluster.status.failure.is_some() => {
+                self.note(at, "master".into(), "answers again")
+            }
+            _ => {}
+        }
+        if let Some((was_on, is_on)) = before.is_balancer_on.zip(status.is_balancer_on)
+            && was_on != is_on
+        {
+            let text = format!("the balancer was switched {}", if is_on { "on" } else { "off" });
+            self.note(at, "master".into(), text);
+        }
+        if let Some((old, new)) =
+            before.drained_servers.as_ref().zip(status.drained_servers.as_ref())
+        {
+            for (list, other, text) in [(new, old, "drained"), (old, new, "no longer drained")] {
+                for address in list.iter().filter(|address| !other.contains(address)) {
+                    self.note(at, cluster.label(address), text);
+                }
+            }
+        }
+    }
+
+    fn add_second(&mut self, cluster: &Cluster, lenses: &Lenses) {
+        let last_second = self.points.last().map(|point| point.at);
+        for server in cluster.servers.values() {
+            // A move is an event on both of its servers, and is listed for the one that it left.
+            let events = server.events.iter().filter(|event| {
+                Some(event.at) > last_second
+                    && !matches!(event.kind, EventKind::Arrived(_, Some(_)))
+            });
+            self.happenings.extend(events.map(|event| Happening {
+                at: event.at,
+                server: server.label.clone(),
+                text: event.describe(server, cluster, lenses),
+                is_routine: matches!(event.kind, EventKind::Compacted(_)),
+            }));
+        }
+        let points = cluster.servers.values().map(|server| Point::now(server, cluster.now));
+        self.points.push(
+            points.fold(Point { at: cluster.now, ..Point::default() }, Point::greatest_of_each),
+        );
+    }
+}
