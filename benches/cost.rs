@@ -21,13 +21,9 @@ use spyhop::sandbox::{ORDERS, Sandbox, traffic};
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
 
-use usage::CpuMeter;
+use usage::{ALL_THREADS, CpuMeter, MONITORING_THREADS};
 
 const WINDOW: Duration = Duration::from_secs(30);
-const ALL_THREADS: &[&str] = &[""];
-/// The name prefixes of Jetty's threads and the priority handlers, which serve the monitor and not
-/// the users.
-const MONITORING_THREADS: &[&str] = &["qtp", "RpcServer.prior"];
 
 async fn measure(case: &str, pid: u32) {
     let meters = [ALL_THREADS, MONITORING_THREADS].map(|threads| CpuMeter::start(pid, threads));

@@ -61,13 +61,6 @@ async fn move_a_region(client: &Client, rng: &mut Rng) -> spyhop::client::Result
     client.move_region(&regions[rng.usize(..regions.len())].region, None).await
 }
 
-fn count_sockets(pid: u32) -> Result<usize, Box<dyn Error>> {
-    let targets = std::fs::read_dir(format!("/proc/{pid}/fd"))?
-        .flatten()
-        .flat_map(|entry| entry.path().read_link());
-    Ok(targets.filter(|target| target.to_string_lossy().starts_with("socket:")).count())
-}
-
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let minutes = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(30);
@@ -115,7 +108,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         let (minute, memory) = (started.elapsed().as_secs_f64() / 60.0, usage::resident_mb(pid));
         println!(
             "| {minute:.0} | {kills} | {moves} | {memory:.1} | {} | {scanners} | {expired} |",
-            count_sockets(pid)?
+            usage::count_sockets(pid)
         );
         if minute >= f64::from(minutes) {
             break;

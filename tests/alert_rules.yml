@@ -85,15 +85,14 @@ tests:
 
   - interval: 1m
     input_series:
-      - {series: 'spyhop_queue_full{server="a"}', values: 0 1 0 0}
-      - {series: 'spyhop_refused_calls_per_second{server="a"}', values: 0 0 40 40}
+      - {series: 'spyhop_queue_full_max{server="a"}', values: 0 0 0 1}
     alert_rule_test:
       - {alertname: HBaseQueueRefusesCalls, eval_time: 1m}
       - alertname: HBaseQueueRefusesCalls
         eval_time: 3m
         exp_alerts:
           - exp_labels: {severity: critical, server: a}
-            exp_annotations: {summary: "The queue of a is full, and refuses calls"}
+            exp_annotations: {summary: "The queue of a has been full, and has refused calls"}
 
   - interval: 1m
     input_series:

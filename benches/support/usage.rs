@@ -3,12 +3,23 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
+pub const ALL_THREADS: &[&str] = &[""];
+/// The name prefixes of Jetty's threads and the priority handlers, which serve the monitor and not
+/// the users.
+pub const MONITORING_THREADS: &[&str] = &["qtp", "RpcServer.prior"];
+
 pub fn resident_mb(pid: u32) -> f64 {
     status_mb(pid, "VmRSS:")
 }
 
 pub fn peak_mb(pid: u32) -> f64 {
     status_mb(pid, "VmHWM:")
+}
+
+pub fn count_sockets(pid: u32) -> usize {
+    let files = fs::read_dir(format!("/proc/{pid}/fd")).unwrap().flatten();
+    let targets = files.flat_map(|entry| entry.path().read_link());
+    targets.filter(|target| target.to_string_lossy().starts_with("socket:")).count()
 }
 
 fn status_mb(pid: u32, field: &str) -> f64 {

@@ -52,11 +52,10 @@ groups:
           summary: "Calls waited {{ $value | humanizeDuration }} on {{ $labels.server }}; spyhop report says for whom"
 
       - alert: HBaseQueueRefusesCalls
-        expr: spyhop_queue_full == 1 or spyhop_refused_calls_per_second > 0
-        for: 1m
+        expr: spyhop_queue_full_max == 1
         labels: {severity: critical}
         annotations:
-          summary: "The queue of {{ $labels.server }} is full, and refuses calls"
+          summary: "The queue of {{ $labels.server }} has been full, and has refused calls"
 
       - alert: HBaseRegionsInTransition
         expr: spyhop_regions_in_transition > 0

@@ -39,8 +39,10 @@ pub async fn run(session: &Session, args: Args) -> CommandResult {
         Recorder::create(&args.file, &target.name(), args.max_size).map_err(failed)?;
     let interest = Interest { health: true, ..Interest::default() };
     let mut sampler = Sampler::start(&client, session.config.sources, interest);
-    let (stop, bar) =
-        (session.take_over_signals(), spinner("{spinner} recording, {elapsed}, {msg}"));
+    let (stop, bar) = (
+        session.take_over_signals_while_reading(),
+        spinner("{spinner} recording, {elapsed}, {msg}"),
+    );
     let mut ending = "";
     while let Some(sample) = sampler.next().await {
         let is_tick = matches!(sample.data, SampleData::Tick);

@@ -9,6 +9,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 use clap::builder::PossibleValue;
 use tokio_util::sync::CancellationToken;
+use tracing_appender::non_blocking::{NonBlockingBuilder, WorkerGuard};
 use tracing_appender::rolling::{RollingFileAppender, Rotation};
 
 use super::failure::{CommandError, CommandResult, print_note};
@@ -21,6 +22,7 @@ use crate::transfer::pipeline::Pace;
 use crate::transfer::{Format, Listing};
 
 const LOG_FILES_KEPT: usize = 7;
+const MAX_PENDING_LOG_LINES: usize = 4096;
 /// How long a command that is stuck writing its output may ignore a signal.
 const SIGNAL_GRACE_PERIOD: Duration = Duration::from_secs(3);
 
@@ -85,6 +87,8 @@ pub struct Session {
     /// The first signal cancels this token, if the command handles signals itself.
     stop: CancellationToken,
     command_handles_signals: Arc<AtomicBool>,
+    /// Whether the command changes nothing, so that a second signal leaves no outcome unknown.
+    only_reads: Cell<bool>,
 }
 
 impl Session {
@@ -97,9 +101,9 @@ impl Session {
         let mut config = Config::load(Folders::find()?)?;
         config.ascii |= options.ascii;
         config.deadline = Duration::from_secs(options.timeout.into());
-        start_logging(&config.folders);
+        let _log = start_logging(&config.folders);
         raise_open_file_limit();
-        let (target, client, other_client, is_writing, stop, command_handles_signals) =
+        let (target, client, other_client, is_writing, stop, command_handles_signals, only_reads) =
             Default::default();
         let session = Self {
             options,
@@ -110,6 +114,7 @@ impl Session {
             is_writing,
             stop,
             command_handles_signals,
+            only_reads,
         };
         let runtime = tokio::runtime::Runtime::new()?;
         let outcome = runtime.block_on(async {
@@ -146,7 +151,9 @@ impl Session {
             match outcome {
                 Ok(()) | Err(CommandError::Interrupted(_))
                     if session.is_writing.get()
-                        || (outcome.is_err() && session.stop.is_cancelled()) =>
+                        || (outcome.is_err()
+                            && session.stop.is_cancelled()
+                            && !session.only_reads.get()) =>
                 {
                     Err(CommandError::OutcomeUnknown)
                 }
@@ -270,6 +277,12 @@ impl Session {
         &self.stop
     }
 
+    /// Like [`Self::take_over_signals`], for a command that changes nothing in the cluster.
+    pub fn take_over_signals_while_reading(&self) -> &CancellationToken {
+        self.only_reads.set(true);
+        self.take_over_signals()
+    }
+
     /// Returns the token of [`Self::take_over_signals`], which is not cancelled before that is called.
     pub fn stop_token(&self) -> CancellationToken {
         self.stop.clone()
@@ -295,18 +308,20 @@ impl Session {
     }
 }
 
-/// Starts logging to daily files. If their folder cannot be written, spyhop runs without a log.
-fn start_logging(folders: &Folders) {
+/// Starts logging to daily files. If their folder cannot be written, spyhop runs without a log. A
+/// thread writes them, so that a hung disk holds nothing up, until the returned guard is dropped.
+fn start_logging(folders: &Folders) -> Option<WorkerGuard> {
     let level = std::env::var("SPYHOP_LOG").ok().and_then(|level| level.parse().ok());
     let files = RollingFileAppender::builder().rotation(Rotation::DAILY);
     let files =
         files.filename_prefix("spyhop").filename_suffix("log").max_log_files(LOG_FILES_KEPT);
-    if std::fs::create_dir_all(folders.logs()).is_ok()
-        && let Ok(files) = files.build(folders.logs())
-    {
-        let logger = tracing_subscriber::fmt().with_writer(files).log_internal_errors(false);
-        logger.with_max_level(level.unwrap_or(tracing::Level::INFO)).init();
-    }
+    std::fs::create_dir_all(folders.logs()).ok()?;
+    let (writer, guard) = NonBlockingBuilder::default()
+        .buffered_lines_limit(MAX_PENDING_LOG_LINES)
+        .finish(files.build(folders.logs()).ok()?);
+    let logger = tracing_subscriber::fmt().with_writer(writer).log_internal_errors(false);
+    logger.with_max_level(level.unwrap_or(tracing::Level::INFO)).init();
+    Some(guard)
 }
 
 /// Makes glibc give freed memory back to the system, for commands that run for long. By default it

@@ -35,7 +35,7 @@ pub struct Args {
     /// Remove the oldest recordings before they exceed this size together
     #[arg(long, value_name = "SIZE", default_value = "1GB", value_parser = parse_max_size)]
     max_size: u64,
-    /// Begin each recording at least this long before its incident
+    /// Begin each recording this long before its incident, as far as 24 MB of samples reach
     #[arg(long, value_name = "TIME", default_value = "2m", value_parser = |text: &str| parse_time(text, 30))]
     before: Duration,
     /// End an incident after this long without a verdict [default: 30s]
@@ -46,8 +46,8 @@ pub struct Args {
     #[arg(num_args = 0..=1, default_missing_value = DEFAULT_PORT)]
     listen: Option<SocketAddr>,
     /// Start this program when an incident begins and when it ends, with JSON on standard input
-    #[arg(long, value_name = "PROGRAM", value_parser = Program::find)]
-    run: Option<Program>,
+    #[arg(long, value_name = "PROGRAM")]
+    run: Option<String>,
 }
 
 fn parse_max_size(text: &str) -> Result<u64, String> {
@@ -63,12 +63,16 @@ fn parse_time(text: &str, least_seconds: u64) -> Result<Duration, String> {
 }
 
 pub async fn run(session: &Session, args: Args) -> CommandResult {
+    let find = |name| {
+        Program::find(name).map_err(|why| CommandError::Usage(format!("--run {name}: {why}")))
+    };
+    let program = args.run.as_deref().map(find).transpose()?;
     let (config, name) = (&session.config, session.target()?.name());
     let path = args.dir.unwrap_or_else(|| config.folders.incidents(&name));
     let folder = IncidentFolder::lock(&path, args.max_size)
         .map_err(|error| CommandError::Failed(format!("{}: {error}", path.display())))?;
     let mut note = format!("watching {name}; incidents go to {}", folder.path.display());
-    let recorder = IncidentRecorder::start(folder, name.clone(), args.before);
+    let mut recorder = IncidentRecorder::start(folder, name.clone(), args.before);
     let state = WatchState::new(args.after.unwrap_or(QUIET_TIME));
     let mut _exporter = None;
     if let Some(address) = args.listen {
@@ -81,14 +85,14 @@ pub async fn run(session: &Session, args: Args) -> CommandResult {
     }
     print_note(&note);
 
-    let stop = session.take_over_signals();
+    let stop = session.take_over_signals_while_reading();
     let Some(client) = stop.run_until_cancelled(connect(session)).await.transpose()? else {
         return Ok(());
     };
     let (tasks, (events, received)) = (TaskTracker::new(), mpsc::channel(MAX_PENDING_EVENTS));
     let printer = start_printer(session.listing(), tasks.clone());
-    tasks.spawn(announce(received, name, config.lenses.clone(), args.run, printer, tasks.clone()));
-    watch::watch(&client, config.sources, &state, &recorder, events, stop).await;
+    tasks.spawn(announce(received, name, config.lenses.clone(), program, printer, tasks.clone()));
+    watch::watch(&client, config.sources, &state, &mut recorder, events, stop).await;
     tasks.close();
     let _ = tokio::time::timeout(STOP_DEADLINE, tasks.wait()).await;
     Ok(())

@@ -23,7 +23,7 @@ pub async fn check(client: &Client) -> Vec<Finding> {
         let why = examined.procedure_gap.as_deref().unwrap_or("the master did not answer");
         findings.push(Finding::not_checked(Procedures, why));
     }
-    // These regions were seen to be moving, and not for long, which is routine.
+    // A region that began to move under a minute ago is routine, and must not change the status.
     findings.extend(examined.busy_note.map(|note| {
         let advice = "Check again in a minute. A region counts as stuck after that long.";
         Finding::new(Regions, Severity::Advice, WHOLE_CLUSTER, note.trim_end_matches('.'), advice)

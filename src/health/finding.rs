@@ -80,7 +80,7 @@ impl Finding {
         Some(format!("spyhop admin {}", offer.line))
     }
 
-    /// Returns the severity for people, who are told apart what was not checked.
+    /// Returns the severity for a reader, or `unknown` for what was not checked.
     pub fn label(&self) -> &'static str {
         if self.is_checked { self.severity.name() } else { "unknown" }
     }

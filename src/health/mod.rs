@@ -27,7 +27,18 @@ pub async fn check(client: &Client, config: &Config) -> client::Result<Outcome> 
     use CheckName::*;
     let client = &client.with_deadline(REQUEST_DEADLINE.min(config.deadline));
     let settings = &config.check;
-    let status = match client.cluster_status_with_drained().await {
+    let mut status = client.cluster_status_with_drained().await;
+    if status
+        .as_ref()
+        .is_err_and(|error| matches!(error.root_cause(), client::Error::Timeout { .. }))
+    {
+        // The master of a large cluster may only be slow.
+        status = client
+            .with_deadline(PART_DEADLINE.min(config.deadline))
+            .cluster_status_with_drained()
+            .await;
+    }
+    let status = match status {
         Ok(status) => status,
         Err(error) if error.is_authentication_failure() || error.is_access_denied() => {
             return Err(error);

@@ -8,7 +8,7 @@ use super::{Finding, Severity};
 use crate::client::{Client, ServerAddress};
 use crate::config::CheckName::{self, BlockedWrites, DeadServers, Queues, StoreFiles};
 use crate::config::{Config, SourceSwitches};
-use crate::lens::units::{format_count, format_thousands};
+use crate::lens::units::{format_age, format_count, format_thousands};
 use crate::listings::remedies::offers_for;
 use crate::monitor::beans::Attribute;
 use crate::monitor::verdict::{self, Cause};
@@ -19,8 +19,9 @@ use crate::operate::checks::format_list;
 const FIRST_READ_DEADLINE: Duration = Duration::from_secs(15);
 /// A troubled server is watched for this many more seconds. The slowest verdict needs four.
 const VERDICT_SECONDS: u64 = 6;
-/// A rate of refused writes needs two reads of a bean that HBase caches for ten seconds.
-const BLOCKED_WRITES_SECONDS: u64 = 13;
+/// A rate of refused writes needs two reads of a bean. They are 10 s apart, and 20 s on a very large
+/// cluster.
+const BLOCKED_WRITES_SECONDS: u64 = 23;
 
 /// Samples until every server has been read, and each troubled one has its verdict.
 pub async fn sample(client: &Client, config: &Config) -> Cluster {
@@ -86,7 +87,7 @@ pub fn check(cluster: &Cluster, config: &Config) -> Vec<Finding> {
         if !server.is_stale() && cluster.servers.contains_key(address) {
             let results = [
                 (Queues, check_queues(address, server, cluster, config)),
-                (BlockedWrites, check_refused_writes(address, server, config)),
+                (BlockedWrites, check_refused_writes(address, server, cluster, config)),
                 (StoreFiles, check_store_files(address, server, cluster, config)),
             ];
             for (check, result) in results.into_iter().filter(|(check, _)| !is_explained(*check)) {
@@ -165,28 +166,50 @@ fn check_queues(
     let mut filled = pools.filter_map(|(name, pool)| Some((name, pool.depth?, pool.capacity?)));
     let full = filled.find(|(_, depth, capacity)| {
         let limit = config.check.queue_share * *capacity as f64;
-        depth.value > 0 && depth.value as f64 >= limit && depth.is_live(cluster.now)
+        depth.value > 0 && depth.value as f64 >= limit
     });
     match full {
         Some((name, depth, capacity)) => Ok(Some(Finding::new(
             Queues,
             Severity::Warning,
             address,
-            format!("its {name} queue holds {} of about {capacity} calls", depth.value),
+            match depth.is_live(cluster.now) {
+                true => format!("its {name} queue holds {} of about {capacity} calls", depth.value),
+                false => format!(
+                    "its {name} queue held {} of about {capacity} calls up to {} ago",
+                    depth.value,
+                    format_age(depth.age(cluster.now))
+                ),
+            },
             "`spyhop calls --blame client` shows who holds the handlers.",
         ))),
-        None if server.queues.general_depth().is_some() => Ok(None),
-        None => Err("the depths of the queues could not be read from the web port".into()),
+        None => match (server.queues.general_depth(), server.queues.general().capacity) {
+            (None, _) => Err("the depths of the queues could not be read from the web port".into()),
+            (Some(1..), None) => {
+                Err("calls are waiting, and the queues' limits are not known".into())
+            }
+            _ => Ok(None),
+        },
     }
 }
 
 /// Reports writes that were refused earlier. A verdict reports those that are refused now.
-fn check_refused_writes(address: &ServerAddress, server: &Server, config: &Config) -> Checked {
+fn check_refused_writes(
+    address: &ServerAddress,
+    server: &Server,
+    cluster: &Cluster,
+    config: &Config,
+) -> Checked {
     let refused =
         server.bean_value(Attribute::BlockedWrites).ok_or_else(|| why_no_bean(server, config))?;
+    if may_block_writes(server) && Metric::BlockedWrites.current(server, cluster.now).is_none() {
+        return Err(
+            "a flush is waiting, and /jmx gave no second count of refused writes in time".into()
+        );
+    }
     Ok((refused > 0).then(|| {
         let evidence = format!(
-            "full memstores have refused writes since it started ({} in all), and no flush is held up now",
+            "full memstores have refused writes since it started ({} in all), as happens while a flush is slow",
             format_thousands(refused)
         );
         let advice = "`spyhop watch` records the next time, with the region and the writer.";

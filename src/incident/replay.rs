@@ -68,10 +68,12 @@ impl Replay {
                 replay.damaged_seconds += 1;
                 continue;
             };
-            samples.into_iter().for_each(|sample| replay.apply(sample, &mut cluster, lenses));
             if frame.is_key_frame {
+                // It repeats samples from before the recording, which may be days old.
+                samples.into_iter().for_each(|sample| cluster.apply(sample));
                 continue;
             }
+            samples.into_iter().for_each(|sample| replay.apply(sample, &mut cluster, lenses));
             replay.add_second(&cluster, lenses);
             if began.is_some_and(|began| cluster.now < began) {
                 continue;

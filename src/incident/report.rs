@@ -9,7 +9,7 @@ use super::details::{
 use super::document::Block;
 use super::plot::Plot;
 use super::prevention::prevention;
-use super::{ClusterIncident, Replay, html, markdown};
+use super::{ClusterIncident, QUIET_TIME, Replay, html, markdown};
 use crate::client::ServerAddress;
 use crate::lens::Lenses;
 use crate::lens::units::{
@@ -88,7 +88,7 @@ impl Writer<'_> {
         let mut rows = rows.into_iter();
         self.blocks.push(Block::table(headings, rows.by_ref().take(MAX_ROWS)));
         if let omitted @ 1.. = rows.count() {
-            self.paragraph(format!("The table leaves out {}.", format_count(omitted, "more line")));
+            self.paragraph(format!("The table leaves out {}.", format_count(omitted, "line")));
         }
     }
 
@@ -172,6 +172,10 @@ impl Writer<'_> {
                 "{start} was still going on when the recording ended at {end}, after {duration}."
             ),
         };
+        let quiet = self.replay.points.last().map_or(Duration::ZERO, |last| last.at.since(until));
+        if *is_over && quiet + Duration::from_secs(1) < QUIET_TIME {
+            text += &format!(" The recording goes on for only {} after that.", format_age(quiet));
+        }
         let peak = incident.peak;
         text.extend(
             peak.wait.map(|wait| {

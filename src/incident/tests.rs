@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::*;
 use crate::lens::Lenses;
 use crate::monitor::recording::{FrameBuffer, Recording};
-use crate::monitor::scenario::{Scenario, call};
+use crate::monitor::scenario::{Scenario, address, call};
 use crate::monitor::{CallKind, Cluster, RunningCall, SampleData, UnixTime};
 
 /// Fills the first server's handlers with filtered scans from this client.
@@ -37,7 +37,7 @@ fn track(scenario: &Scenario) -> (Vec<u64>, bool) {
         cluster.apply(sample.clone());
         match matches!(sample.data, SampleData::Tick).then(|| tracker.observe(&cluster))?? {
             IncidentChange::Ended(incident) => Some(incident.duration().as_secs()),
-            IncidentChange::Began(_) => None,
+            _ => None,
         }
     });
     (ended.collect(), tracker.current.is_some())
@@ -79,6 +79,26 @@ fn a_dead_server_is_an_incident_only_until_its_regions_are_elsewhere() {
     ] {
         assert!(text.contains(words), "{words} in {text}");
     }
+}
+
+#[test]
+fn a_server_that_stays_down_does_not_hide_the_surges_on_another() {
+    let mut scenario = Scenario::healthy();
+    scenario.refuse_connections(2);
+    for pause in [400, 60, 400] {
+        calm(&mut scenario, pause);
+        surge(&mut scenario, 5);
+    }
+    let (mut tracker, mut cluster) = (IncidentTracker::new(QUIET_TIME), Cluster::default());
+    let reached = scenario.samples.into_iter().filter_map(|sample| {
+        let is_tick = matches!(sample.data, SampleData::Tick);
+        cluster.apply(sample);
+        match is_tick.then(|| tracker.observe(&cluster))?? {
+            IncidentChange::Spread(_, server) => Some(server),
+            _ => None,
+        }
+    });
+    assert_eq!(Vec::from_iter(reached), [address(1), address(1)]);
 }
 
 #[test]

@@ -9,9 +9,12 @@ use crate::monitor::verdict::{Cause, Verdict};
 use crate::monitor::{Cluster, ProbeFailure, Server, UnixTime, Wait};
 use crate::operate::checks::format_list;
 
-/// By default an incident is over after this long without a verdict. It is three periods of the
-/// beans on which some verdicts rest.
+/// By default an incident is over after this long without a verdict. Some verdicts rest on `/jmx`, which
+/// changes every ten seconds, so they can lapse for that long or twice that.
 pub const QUIET_TIME: Duration = Duration::from_secs(30);
+/// An incident can last for days, as when one server cannot be reached. So once it is this old, a
+/// verdict on a server that has had none for this long is told as news.
+const NEWS_AFTER: Duration = Duration::from_secs(300);
 /// An incident that never ends must not grow for ever, so it keeps no more troubles than this.
 const MAX_TROUBLES: usize = 2000;
 
@@ -40,7 +43,14 @@ impl Impact {
                 ..Self::default()
             };
         }
-        let wait = queues.general_wait().map(|wait| wait.value);
+        // The general wait leaves out what delays both probes, and a collector's pauses do.
+        let is_collecting = server
+            .verdict_state
+            .verdict()
+            .is_some_and(|verdict| verdict.cause == Cause::GarbageCollection);
+        let waits =
+            queues.general_wait().into_iter().chain(queues.priority_wait.filter(|_| is_collecting));
+        let wait = waits.map(|wait| wait.value).max_by_key(|wait| wait.duration_or_max());
         Self {
             unreachable_regions: 0,
             is_refusing: wait == Some(Wait::Refused),
@@ -49,7 +59,7 @@ impl Impact {
         }
     }
 
-    fn greatest_of_each(self, other: Self) -> Self {
+    pub fn greatest_of_each(self, other: Self) -> Self {
         Self {
             unreachable_regions: self.unreachable_regions.max(other.unreachable_regions),
             is_refusing: self.is_refusing || other.is_refusing,
@@ -111,16 +121,24 @@ impl ClusterIncident {
         Duration::from_secs((millis + 500) / 1000 + 1)
     }
 
-    /// Returns the troubles, those that lasted longest first.
+    /// Returns the troubles, those that lasted longest first. Those without a known cause come last,
+    /// since a cause that rests on `/jmx` is often found only after them.
     pub fn main_troubles(&self) -> Vec<&Trouble> {
         let mut troubles = Vec::from_iter(&self.troubles);
-        troubles.sort_by_key(|trouble| std::cmp::Reverse(trouble.seconds));
+        troubles.sort_by_key(|trouble| {
+            (trouble.verdict.cause == Cause::Unexplained, std::cmp::Reverse(trouble.seconds))
+        });
         troubles
     }
 
-    /// Returns each cause once, the main one first.
+    /// Returns each cause once, the main one first. An unknown cause counts only if it is alone.
     pub fn causes(&self) -> Vec<Cause> {
-        without_repeats(self.main_troubles().into_iter().map(|trouble| trouble.verdict.cause))
+        let mut causes =
+            without_repeats(self.main_troubles().into_iter().map(|trouble| trouble.verdict.cause));
+        if let [_, .., Cause::Unexplained] = causes[..] {
+            causes.pop();
+        }
+        causes
     }
 
     /// Returns each server once, the main one first.
@@ -155,7 +173,11 @@ impl ClusterIncident {
             if rank > trouble.verdict_rank {
                 (trouble.verdict, trouble.verdict_rank) = (verdict.clone(), rank);
             }
-        } else if self.troubles.len() < MAX_TROUBLES {
+        } else {
+            if self.troubles.len() == MAX_TROUBLES {
+                let stalest = (0..MAX_TROUBLES).min_by_key(|&index| self.troubles[index].until);
+                self.troubles.remove(stalest.unwrap_or(0));
+            }
             self.troubles.push(Trouble {
                 server: address.clone(),
                 label: server.label.clone(),
@@ -189,6 +211,8 @@ pub fn troubled_servers(
 
 pub enum IncidentChange {
     Began(ClusterIncident),
+    /// A long incident has reached this server.
+    Spread(ClusterIncident, ServerAddress),
     Ended(ClusterIncident),
 }
 
@@ -205,6 +229,7 @@ impl IncidentTracker {
     /// Takes the cluster's state after a tick.
     pub fn observe(&mut self, cluster: &Cluster) -> Option<IncidentChange> {
         let (now, was_quiet) = (cluster.now, self.current.is_none());
+        let mut reached = None;
         for (address, server, verdict) in troubled_servers(cluster) {
             let incident = self.current.get_or_insert_with(|| ClusterIncident {
                 began: now,
@@ -213,7 +238,15 @@ impl IncidentTracker {
                 worst: WorstSecond { at: now, server: address.clone(), impact: Impact::default() },
                 peak: Impact::default(),
             });
+            let is_recent =
+                |known: &Trouble| known.server == *address && now.since(known.until) < NEWS_AFTER;
+            if now.since(incident.began) >= NEWS_AFTER && !incident.troubles.iter().any(is_recent) {
+                reached = Some(address.clone());
+            }
             incident.add_second(address, server, verdict, now);
+        }
+        if let Some((incident, server)) = self.current.as_ref().zip(reached) {
+            return Some(IncidentChange::Spread(incident.clone(), server));
         }
         if was_quiet {
             return self.current.clone().map(IncidentChange::Began);

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use super::recorder::Recorded;
+use crate::client::ServerAddress;
 use crate::incident::{ClusterIncident, Trouble};
 use crate::lens::Lenses;
 use crate::lens::units::format_age;
@@ -17,22 +18,29 @@ use crate::transfer::Record;
 const RECORDING_DEADLINE: Duration = Duration::from_secs(3);
 const MAX_CALLERS: usize = 5;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Phase {
     Began,
+    /// A long incident has reached this server.
+    Spread(ServerAddress),
     Ended,
     /// The watcher is stopping before it has seen the incident's end.
     Interrupted,
 }
 
 impl Phase {
-    pub fn name(self) -> &'static str {
-        ["begin", "end", "interrupted"][self as usize]
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Began => "begin",
+            Self::Spread(_) => "spread",
+            Self::Ended => "end",
+            Self::Interrupted => "interrupted",
+        }
     }
 }
 
 pub struct IncidentEvent {
-    pub phase: Phase,
+    pub(super) phase: Phase,
     pub(super) incident: ClusterIncident,
     pub(super) recording: oneshot::Receiver<Recorded>,
 }
@@ -50,10 +58,15 @@ impl IncidentEvent {
             recorded.ok().and_then(Result::ok).unwrap_or_else(Recorded::too_slow);
         let files: Vec<_> = files.iter().map(|path| path.display().to_string()).collect();
         let (troubles, now) = (incident.main_troubles(), UnixTime::now());
-        let main = troubles.first();
+        let main = match &phase {
+            Phase::Spread(server) => troubles
+                .iter()
+                .find(|trouble| trouble.server == *server && trouble.until == incident.until),
+            _ => troubles.first(),
+        };
         let verdict = main.map(|main| format!("{}: {}", main.label, main.verdict.describe(lenses)));
         let summary = match phase {
-            Phase::Began => verdict.unwrap_or_default(),
+            Phase::Began | Phase::Spread(_) => verdict.unwrap_or_default(),
             Phase::Ended | Phase::Interrupted => {
                 let wait = incident
                     .peak

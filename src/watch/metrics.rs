@@ -3,7 +3,7 @@
 //! Each scrape builds them anew from what is known, so an unknown figure is absent and a server that
 //! has gone leaves no series behind. A label is a server, a peer, or a name from a fixed list.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::fmt;
 use std::time::Duration;
 
@@ -13,7 +13,9 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
 use super::WatchState;
+use crate::client::ServerAddress;
 use crate::client::admin::PeerLoad;
+use crate::incident::Impact;
 use crate::monitor::verdict::Cause;
 use crate::monitor::{Cluster, Metric, Reading, Server, Unit, UnixTime, Wait};
 
@@ -41,6 +43,31 @@ const SERVER_METRICS: [(Metric, &str, &str); 10] = [
     (Metric::CompactionQueue, "compaction_queue_length", "The compactions that are waiting"),
     (Metric::MostStoreFiles, "store_files_max", "The most files that one store has"),
 ];
+
+/// The last minute's seconds in which a server refused calls or was silent. The monitor's history
+/// has no wait for those.
+#[derive(Default)]
+pub struct RecentImpacts(HashMap<ServerAddress, VecDeque<(UnixTime, Impact)>>);
+
+impl RecentImpacts {
+    pub fn add_second(&mut self, cluster: &Cluster) {
+        for (address, server) in cluster.servers_and_master() {
+            let impact = Impact::on(server);
+            if impact.is_refusing || (server.is_stale() && impact.wait.is_some()) {
+                self.0.entry(address.clone()).or_default().push_back((cluster.now, impact));
+            }
+        }
+        self.0.retain(|_, seconds| {
+            seconds.retain(|&(at, _)| cluster.now.since(at).as_secs() < PEAK_SECONDS as u64);
+            !seconds.is_empty()
+        });
+    }
+
+    fn peak(&self, server: &ServerAddress) -> Impact {
+        let seconds = self.0.get(server).into_iter().flatten();
+        seconds.fold(Impact::default(), |peak, &(_, impact)| peak.greatest_of_each(impact))
+    }
+}
 
 /// The help and the series of each metric of one scrape, by name.
 #[derive(Debug, Default)]
@@ -133,6 +160,7 @@ pub fn encode(state: &WatchState, is_recording_failing: bool, now: UnixTime) -> 
             Some(server.regions.len() as f64).filter(|_| !is_master && has_catalog(cluster));
         scrape.set("regions", "The regions that hbase:meta has on the server", &labels, regions);
         add_queues(&mut scrape, &labels, server, now);
+        add_peaks(&mut scrape, &labels, server, state.recent_impacts.peak(address), now);
         for (metric, name, help) in SERVER_METRICS {
             let value = metric.current(server, now).map(|value| to_base_unit(metric, value));
             scrape.set(name, help, &labels, value);
@@ -241,7 +269,10 @@ fn add_queues(scrape: &mut Scrape, labels: &Labels, server: &Server, now: UnixTi
         labels,
         is_full,
     );
+}
 
+/// Adds the greatest values of the last minute, so that a surge between two scrapes still shows.
+fn add_peaks(scrape: &mut Scrape, labels: &Labels, server: &Server, impact: Impact, now: UnixTime) {
     let peak = |metric: Metric| {
         let earlier = server.metric_history.series(metric, 1, PEAK_SECONDS).into_iter().flatten();
         earlier
@@ -262,24 +293,42 @@ fn add_queues(scrape: &mut Scrape, labels: &Labels, server: &Server, now: UnixTi
             peak(metric),
         );
     }
+    let silence = impact.wait.map(|wait| wait.as_secs_f64());
+    let wait = peak(Metric::Wait).into_iter().chain(silence).reduce(f64::max);
     scrape.set(
         "queue_wait_max_seconds",
         "The longest wait for a handler in the last minute",
         labels,
-        peak(Metric::Wait),
+        wait,
+    );
+    let was_full = flag(impact.is_refusing).filter(|_| impact.is_refusing || wait.is_some());
+    scrape.set(
+        "queue_full_max",
+        "Whether the general queue has refused a probe in the last minute",
+        labels,
+        was_full,
     );
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::incident::tests::surge;
-    use crate::incident::{IncidentTracker, QUIET_TIME};
+    use crate::incident::QUIET_TIME;
+    use crate::incident::tests::{calm, surge};
     use crate::monitor::scenario::Scenario;
+    use crate::monitor::{ProbeFailure, SampleData, ServerData};
 
     fn page(scenario: &Scenario) -> String {
-        let (cluster, tracker) = (scenario.cluster.clone(), IncidentTracker::new(QUIET_TIME));
-        encode(&WatchState { cluster, tracker, last_incident_began: None }, false, scenario.now)
+        let shared = WatchState::new(QUIET_TIME);
+        let mut state = shared.lock();
+        let WatchState { cluster, recent_impacts, .. } = &mut *state;
+        for sample in &scenario.samples {
+            cluster.apply(sample.clone());
+            if matches!(sample.data, SampleData::Tick) {
+                recent_impacts.add_second(cluster);
+            }
+        }
+        encode(&state, false, scenario.now)
     }
 
     /// Returns the value of the first server's series that has this name and these further labels.
@@ -295,16 +344,28 @@ mod tests {
         let mut scenario = Scenario::healthy();
         surge(&mut scenario, 5);
         assert_eq!(value(&scenario, "verdict", ",cause=\"heavy scans\""), Some(1.0));
-        let mut calm = |seconds| {
-            for _ in 0..seconds {
-                scenario.set_queue(1, 0, 1);
-                scenario.advance(1);
-            }
+        let mut after = |seconds| {
+            calm(&mut scenario, seconds);
             [("queue_calls", GENERAL), ("queue_calls_max", GENERAL), ("queue_wait_max_seconds", "")]
                 .map(|(name, labels)| value(&scenario, name, labels).unwrap())
         };
-        assert_eq!(calm(55), [0.0, 120.0, 0.9]);
-        assert_eq!(calm(10), [0.0, 0.0, 0.001]);
+        assert_eq!(after(55), [0.0, 120.0, 0.9]);
+        assert_eq!(after(10), [0.0, 0.0, 0.001]);
+    }
+
+    #[test]
+    fn a_pause_and_a_full_queue_show_for_a_minute_too() {
+        let mut scenario = Scenario::healthy();
+        let silence = ProbeFailure::Unanswered(Duration::from_secs(12));
+        scenario.advance(12).send_from(1, ServerData::ProbeFailed(silence));
+        scenario.advance(1).send_from(1, ServerData::Wait(Wait::Refused));
+        scenario.advance(1);
+        let peaks = [50, 15].map(|seconds| {
+            calm(&mut scenario, seconds);
+            ["queue_wait_max_seconds", "queue_full_max"]
+                .map(|name| value(&scenario, name, "").unwrap())
+        });
+        assert_eq!(peaks, [[12.0, 1.0], [0.001, 0.0]]);
     }
 
     #[test]

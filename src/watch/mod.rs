@@ -12,7 +12,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use exporter::{DEFAULT_PORT, parse_listen_address, serve_metrics};
-pub use facts::{IncidentEvent, Phase};
+pub use facts::IncidentEvent;
+use facts::Phase;
+use metrics::RecentImpacts;
 use parking_lot::Mutex;
 pub use program::Program;
 pub use recorder::IncidentRecorder;
@@ -29,12 +31,18 @@ pub struct WatchState {
     cluster: Cluster,
     tracker: IncidentTracker,
     last_incident_began: Option<UnixTime>,
+    recent_impacts: RecentImpacts,
 }
 
 impl WatchState {
     pub fn new(quiet_time: Duration) -> Arc<Mutex<Self>> {
         let (cluster, tracker) = (Cluster::default(), IncidentTracker::new(quiet_time));
-        Arc::new(Mutex::new(Self { cluster, tracker, last_incident_began: None }))
+        Arc::new(Mutex::new(Self {
+            cluster,
+            tracker,
+            last_incident_began: None,
+            recent_impacts: RecentImpacts::default(),
+        }))
     }
 }
 
@@ -43,11 +51,11 @@ pub async fn watch(
     client: &Client,
     sources: SourceSwitches,
     state: &Mutex<WatchState>,
-    recorder: &IncidentRecorder,
+    recorder: &mut IncidentRecorder,
     events: mpsc::Sender<IncidentEvent>,
     stop: &CancellationToken,
 ) {
-    // The procedures and every server's slow log are read only during an incident.
+    // The procedures, and the slow logs of servers that are not backed up, are read only during an incident.
     let interest = |health| Interest { health, is_unattended: true, ..Interest::default() };
     let (mut sampler, mut second) = (Sampler::start(client, sources, interest(false)), Vec::new());
     while let Some(sample) = sampler.next().await {
@@ -58,9 +66,11 @@ pub async fn watch(
         if !is_tick {
             continue;
         }
-        let WatchState { cluster, tracker, last_incident_began } = &mut *state;
+        let WatchState { cluster, tracker, last_incident_began, recent_impacts } = &mut *state;
+        recent_impacts.add_second(cluster);
         let mut changes = Vec::from_iter(tracker.observe(cluster).map(|change| match change {
             IncidentChange::Began(incident) => (Phase::Began, incident),
+            IncidentChange::Spread(incident, server) => (Phase::Spread(server), incident),
             IncidentChange::Ended(incident) => (Phase::Ended, incident),
         }));
         let ongoing = tracker.current.as_ref().map(|incident| incident.began);

@@ -4,8 +4,9 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc::{self, TrySendError};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
@@ -14,7 +15,7 @@ use crate::incident::folder::{IncidentFolder, file_name};
 use crate::monitor::recording::{
     Encoder, Error, Frame, FrameBuffer, Recording, encode_frames, encode_header,
 };
-use crate::monitor::{Sample, UnixTime};
+use crate::monitor::{Sample, SampleData, ServerData, UnixTime};
 
 /// The minutes before an incident take no more memory than this.
 const MAX_BUFFER_LEN: u64 = 24 << 20;
@@ -32,8 +33,12 @@ pub struct Recorded {
 }
 
 enum Request {
-    /// One second's samples, and the start of the incident that is going on.
-    Second(Vec<Sample>, Option<UnixTime>),
+    Second {
+        samples: Vec<Sample>,
+        /// The start of the incident that is going on.
+        incident_began: Option<UnixTime>,
+        follows_gap: bool,
+    },
     Sync(UnixTime, oneshot::Sender<Recorded>),
 }
 
@@ -41,6 +46,8 @@ pub struct IncidentRecorder {
     requests: mpsc::SyncSender<Request>,
     /// Whether the last attempt to record has failed.
     pub is_failing: Arc<AtomicBool>,
+    /// After seconds were dropped, this holds those of their samples that no source sends again.
+    kept_from_gap: Option<Vec<Sample>>,
 }
 
 impl IncidentRecorder {
@@ -52,16 +59,34 @@ impl IncidentRecorder {
         std::thread::spawn(move || {
             for request in received {
                 match request {
-                    Request::Second(samples, began) => writer.add_second(samples, began),
+                    Request::Second { samples, incident_began, follows_gap } => {
+                        writer.add_second(samples, incident_began);
+                        if follows_gap {
+                            writer.recorded.failure = Recorded::too_slow().failure;
+                        }
+                    }
                     Request::Sync(began, reply) => drop(reply.send(writer.sync(began))),
                 }
             }
         });
-        Self { requests, is_failing }
+        Self { requests, is_failing, kept_from_gap: None }
     }
 
-    pub(super) fn add_second(&self, samples: Vec<Sample>, incident_began: Option<UnixTime>) {
-        if self.requests.try_send(Request::Second(samples, incident_began)).is_err() {
+    pub(super) fn add_second(&mut self, samples: Vec<Sample>, incident_began: Option<UnixTime>) {
+        let follows_gap = self.kept_from_gap.is_some();
+        let samples = self.kept_from_gap.take().into_iter().flatten().chain(samples).collect();
+        let sent = self.requests.try_send(Request::Second { samples, incident_began, follows_gap });
+        if let Err(TrySendError::Full(Request::Second { mut samples, .. })) = sent {
+            let is_catalog = |sample: &Sample| matches!(sample.data, SampleData::Catalog(Ok(_)));
+            let catalog = samples.iter().rfind(|sample| is_catalog(sample)).cloned();
+            samples.retain(|sample| {
+                matches!(
+                    sample.data,
+                    SampleData::Groups(_) | SampleData::Server(_, ServerData::Settings(_))
+                )
+            });
+            samples.extend(catalog);
+            self.kept_from_gap = Some(samples);
             self.is_failing.store(true, Ordering::Relaxed);
         }
     }
@@ -225,7 +250,6 @@ impl Part {
 mod tests {
     use super::*;
     use crate::incident::folder;
-    use crate::monitor::SampleData;
     use crate::monitor::scenario::Scenario;
 
     /// Passes some seconds to the writer.

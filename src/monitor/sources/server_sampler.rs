@@ -144,7 +144,8 @@ impl ServerSampler {
         let mut interest = self.shared.interest.subscribe();
         let is_wanted = |interest: &Interest| {
             let shows_calls = interest.all_calls || interest.server.as_ref() == Some(&self.server);
-            interest.health || (interest.users && shows_calls)
+            let is_too_costly = interest.is_unattended && self.shared.has_many_servers();
+            (interest.health && !is_too_costly) || (interest.users && shows_calls)
         };
         let (mut is_loaded, mut last_read) = (self.is_loaded.subscribe(), None::<Instant>);
         loop {

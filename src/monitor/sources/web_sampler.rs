@@ -38,7 +38,10 @@ pub(super) struct WebSampler<'a> {
     /// When `/jmx` last answered 403, and that error. The depths then come from the status page.
     jmx_refusal: Option<(Instant, Error)>,
     depths_due: Instant,
+    /// A large list of calls is followed by a pause, on any server.
     calls_due: Instant,
+    /// On a large cluster, a server that is not watched closely waits for its turn too.
+    routine_calls_due: Instant,
     /// When the running calls were last read. It is `None` after a break in reading them.
     calls_read_at: Option<Instant>,
 }
@@ -56,6 +59,7 @@ impl<'a> WebSampler<'a> {
             jmx_refusal: None,
             depths_due: Instant::now(),
             calls_due: Instant::now(),
+            routine_calls_due: Instant::now(),
             calls_read_at: None,
         }
     }
@@ -155,7 +159,10 @@ impl<'a> WebSampler<'a> {
         }
         if !(is_watched_closely || all_calls) {
             self.calls_read_at = None;
-        } else if sources.running_calls && self.calls_due <= now {
+        } else if sources.running_calls
+            && self.calls_due <= now
+            && (is_watched_closely || self.routine_calls_due <= now)
+        {
             defer_page_error(self.read_calls(is_watched_closely).await)?;
         }
         if sources.jmx && self.schedule.is_due(now) {
@@ -199,14 +206,18 @@ impl<'a> WebSampler<'a> {
             Err(Error::TooLarge(_)) => super::web::MAX_BODY_LEN,
             read => read.as_ref().map_or(0, |(_, size)| *size),
         };
-        let servers = if is_watched_closely {
-            0
-        } else {
-            self.sampler.shared.server_count.load(Ordering::Relaxed)
-        };
-        let pause = Duration::from_secs_f64(size as f64 / CALL_BYTES_PER_SECOND);
         self.calls_due =
-            requested_at + pause.max(jittered(INTERVAL * (servers / CALL_READS_PER_SECOND) as u32));
+            requested_at + Duration::from_secs_f64(size as f64 / CALL_BYTES_PER_SECOND);
+        let servers = self.sampler.shared.server_count.load(Ordering::Relaxed);
+        let turn = jittered(INTERVAL * (servers / CALL_READS_PER_SECOND) as u32);
+        let is_before_turn =
+            std::mem::replace(&mut self.routine_calls_due, requested_at) > requested_at;
+        if !is_watched_closely {
+            self.routine_calls_due += turn;
+        } else if is_before_turn {
+            // The server has only just become busy, so its calls do not stand for the time before.
+            self.calls_read_at = None;
+        }
 
         let (calls, _) = read?;
         let of_users = (calls.iter())

@@ -11,7 +11,7 @@ use crate::lens::units::{
     format_age, format_compact, format_count, format_duration, format_size, or_unknown,
 };
 use crate::monitor::handler_time::{AttributedCall, Consumer, GroupBy, RegionSource, rank_by_key};
-use crate::monitor::queues::ProbeFailure;
+use crate::monitor::queues::{NOTICEABLE_WAIT, ProbeFailure};
 use crate::monitor::{CallKind, Metric, PoolKind, Server, Unit, UnixTime, Wait};
 
 /// A scan call that runs this long counts as heavy, and not as a short look-up.
@@ -24,8 +24,12 @@ const STALLING_SYNC_MS: f64 = 1000.0;
 const HUNG_WRITE_MS: u64 = 10_000;
 /// A call that has run this long is too slow to count as part of a general overload.
 const MAX_ORDINARY_CALL_MS: u64 = 1000;
+/// After a stall has lasted this many seconds, the cached beans show what it does to the WAL.
+const BEAN_DELAY_SECONDS: u32 = 30;
 /// Garbage collection is the cause if it takes this share of the time.
 const HEAVY_GC_SHARE: f64 = 0.3;
+/// A server pauses often if its priority probe was slow in this many of the last ten seconds.
+const PAUSING_SECONDS: usize = 3;
 
 pub fn find_verdict(server: &Server, now: UnixTime, stalled_servers: usize) -> Option<Verdict> {
     if server.is_stale() {
@@ -35,7 +39,7 @@ pub fn find_verdict(server: &Server, now: UnixTime, stalled_servers: usize) -> O
     let evidence = Evidence::new(server, PoolKind::General, now, stalled_servers);
     // Each rule has the condition under which it is tried.
     let rules: [(bool, &dyn Fn() -> Option<Verdict>); 9] = [
-        (stall.is_stalled(), &|| evidence.garbage_collection()),
+        (stall.is_stalled() || is_pausing_often(server), &|| evidence.garbage_collection()),
         (true, &|| evidence.slow_wal()),
         (stall.is_stalled(), &|| evidence.heavy_scans()),
         (true, &|| evidence.blocked_writes()),
@@ -66,6 +70,13 @@ pub fn find_verdict(server: &Server, now: UnixTime, stalled_servers: usize) -> O
         _ => {}
     }
     Some(verdict)
+}
+
+/// Whether the whole process keeps stopping. That delays both probes alike, so no queue shows it.
+/// The time in garbage collection cannot tell alone, since some collectors count concurrent work.
+fn is_pausing_often(server: &Server) -> bool {
+    let delays = server.metric_history.series(Metric::PriorityWait, 10, 1).into_iter().flatten();
+    delays.filter(|&millis| millis >= NOTICEABLE_WAIT.as_millis() as f64).count() >= PAUSING_SECONDS
 }
 
 /// Returns the verdict on a server that does not answer.
@@ -118,6 +129,12 @@ impl Evidence<'_> {
             return None;
         };
         Some(Verdict::new(Cause::SlowWal, finding).worded(Phrase::from(words)))
+    }
+
+    /// Whether writes hold the handlers, in a stall that is too young for the beans to show.
+    fn may_await_wal(&self) -> bool {
+        self.server.verdict_state.stall.seconds_stalled() < BEAN_DELAY_SECONDS
+            && self.dominant_calls(is_write).is_some()
     }
 
     fn is_flush_pending(&self) -> bool {
@@ -262,6 +279,20 @@ impl Evidence<'_> {
         let calls = self.dominant_calls(|attributed| {
             attributed.main_region().is_some_and(|region_share| region_share.region == key)
         })?;
+        // When the WAL holds up every write, most of the few running ones can share a region by chance.
+        let is_slow_write = |(attributed, _): &(&AttributedCall, f64)| {
+            is_write(attributed) && attributed.call.running_ms >= Some(SLOW_SYNC_MS as u64)
+        };
+        let mut elsewhere = self
+            .calls
+            .iter()
+            .filter(|(attributed, _)| {
+                attributed.main_region().is_some_and(|region_share| region_share.region != key)
+            })
+            .peekable();
+        if self.may_await_wal() && elsewhere.peek().is_some() && elsewhere.all(is_slow_write) {
+            return None;
+        }
         let verb = format!("{} rows", read_or_write(&calls));
         Some(self.verdict_from_calls(Cause::HotRegion, Activity::new(&verb, "of"), &calls))
     }
@@ -309,6 +340,9 @@ impl Evidence<'_> {
         });
         let text = |log, collection| match self.calls.is_empty() {
             true => format!("{symptom}, and its running calls cannot be read"),
+            false if self.may_await_wal() => format!(
+                "{symptom} behind slow writes, and /jmx does not show yet whether the {log} or a flush holds those up"
+            ),
             false => format!(
                 "{symptom}, and scans, hot keys, the {log}, flushes and {collection} do not explain it"
             ),

@@ -136,6 +136,17 @@ fn a_wal_that_completes_no_sync_is_slow_too() {
 }
 
 #[test]
+fn slow_writes_blame_no_region_and_rule_out_nothing_before_the_beans_can_tell() {
+    let mut scenario = Scenario::healthy();
+    let write =
+        |region| RunningCall { running_ms: Some(2000), ..call(CallKind::Write, Some(region)) };
+    let found = stall(&mut scenario, 5, &[vec![write(0); 20], vec![write(3); 10]].concat());
+    assert!(found.starts_with("no known cause: calls wait 900 ms behind slow writes"), "{found}");
+    let found = stall(&mut scenario, 30, &[vec![write(0); 15], vec![write(3); 15]].concat());
+    assert!(found.ends_with("do not explain it"), "{found}");
+}
+
+#[test]
 fn blocked_writes_need_no_queue_and_say_what_they_wait_for() {
     for (attributes, expected) in [
         (
@@ -165,6 +176,21 @@ fn garbage_collection_comes_before_the_calls_that_it_slows() {
     assert_eq!(
         stall(&mut scenario, 2, &calls_on_two_regions(CallKind::ContinueScan)),
         "garbage collection: it spends 60% of its time collecting, with 12% of its heap in use"
+    );
+}
+
+#[test]
+fn garbage_collection_needs_no_queue_but_does_need_pauses() {
+    let mut scenario = Scenario::healthy();
+    scenario.set_server_beans(1, &[(Attribute::GcTime, 9000)]);
+    let found = [2, 200].map(|millis| {
+        let delay = Wait::Measured(Duration::from_millis(millis));
+        scenario.send_from(1, ServerData::PriorityWait(delay));
+        verdict_text(scenario.advance(3))
+    });
+    assert!(
+        found[0].is_empty() && found[1].starts_with("garbage collection: it spends 90%"),
+        "{found:?}"
     );
 }
 
