@@ -229,7 +229,12 @@ impl Component for IncidentList {
 
     fn draw(&mut self, area: Rect, buffer: &mut Buffer, view: &View) {
         let count = self.entries().len();
-        let window = centred(area, WIDTH, count.max(2) + DETAIL_LINES + 3);
+        // Without a cluster the panes have nothing to show, so the list covers them.
+        let window = if self.is_alone {
+            area
+        } else {
+            centred(area, WIDTH, count.max(2) + DETAIL_LINES + 3)
+        };
         let position =
             if count == 0 { String::new() } else { format!("{} of {count}", self.cursor + 1) };
         let note = self.opening.progress("opening", view.now).unwrap_or(position);
