@@ -11,6 +11,7 @@ mod listeners;
 #[allow(dead_code, reason = "the tests use the rest")]
 mod pty;
 #[path = "../support/usage.rs"]
+#[allow(dead_code, reason = "another benchmark uses the rest")]
 mod usage;
 
 #[allow(dead_code, clippy::all, reason = "generated")]

@@ -45,7 +45,7 @@ pub struct Args {
     #[arg(long, value_name = "ADDRESS", value_parser = parse_listen_address)]
     #[arg(num_args = 0..=1, default_missing_value = DEFAULT_PORT)]
     listen: Option<SocketAddr>,
-    /// Start this program when an incident begins and when it ends, with JSON on standard input
+    /// Start this program at each event, such as an incident's beginning and end, with JSON on standard input
     #[arg(long, value_name = "PROGRAM")]
     run: Option<String>,
 }

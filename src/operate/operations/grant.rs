@@ -15,7 +15,7 @@ use crate::operate::undo::{RecordedOperation, Undo};
 #[command(after_help = "Examples:
   spyhop admin grant ann RW shop:orders
   spyhop admin grant @analysts R @shop
-  spyhop admin grant ann R shop:users d:email --replace")]
+  spyhop admin grant ann R shop:users p:email --replace")]
 pub struct Args {
     /// A user's short name, or @ and a group
     #[arg(value_name = "USER | @GROUP")]
