@@ -90,10 +90,8 @@ fn print_for_people(outcome: &Outcome) -> io::Result<()> {
         let evidence = escape_for_terminal(&format!("{}: {}", finding.subject, finding.evidence));
         writeln!(out, "{label:10}{check:17}{evidence}")?;
         // Findings in a row often share their advice, which then stands once, after the last.
-        let is_repeated = outcome.findings.get(index + 1).is_some_and(|next| {
-            (next.advice == finding.advice && next.check == finding.check)
-                || !(next.is_checked || finding.is_checked)
-        });
+        let next = outcome.findings.get(index + 1);
+        let is_repeated = next.is_some_and(|next| next.advice == finding.advice);
         let advice = Some(finding.advice.clone()).filter(|_| !is_repeated);
         for line in advice.into_iter().chain(finding.command()) {
             writeln!(out, "{:27}{}", "", escape_for_terminal(&line))?;

@@ -115,7 +115,8 @@ enum Command {
     /// Check the cluster's health once, and say what to do about each finding
     ///
     /// The exit status is 0 if the cluster is healthy, 3 with a warning or a critical finding, and 1
-    /// if there is none but something could not be looked at.
+    /// if there is none but something could not be looked at. Thresholds and ignored checks go under
+    /// `[check]` in config.toml, which on Linux is in ~/.config/spyhop.
     Check(check::Args),
     /// Watch the cluster until stopped: record each incident, start a program, and serve metrics
     Watch(watch::Args),

@@ -29,7 +29,8 @@ pub fn run(session: &Session, args: Args) -> CommandResult {
         )));
     }
     let lenses = &session.config.lenses;
-    let replay = Replay::run(&open_recording(&args.recording)?, lenses, || true);
+    let mut replay = Replay::run(&open_recording(&args.recording)?, lenses, || true);
+    replay.add_operations(&session.config.folders.state);
     let format = if args.html { ReportFormat::Html } else { ReportFormat::Markdown };
     Ok(io::stdout().write_all(write_report(&replay, lenses, format).as_bytes())?)
 }

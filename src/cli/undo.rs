@@ -54,7 +54,7 @@ fn newest_entry(
 ) -> Result<u64, CommandError> {
     let history = OperationHistory::for_writes(&session.config.folders.state, "");
     let why_not = match journal.next_to_undo(client.cluster_id())? {
-        None => "there is nothing to undo on this cluster".into(),
+        None => "there is nothing to undo among the writes to this cluster's cells. `spyhop admin undo` takes back an admin operation".into(),
         Some(entry) => match later_job_without_journal(&history, client, &entry) {
             None => return Ok(entry.id),
             Some(job) => format!(

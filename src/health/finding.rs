@@ -53,10 +53,7 @@ impl Finding {
     }
 
     pub fn not_checked(check: CheckName, why: impl ToString) -> Self {
-        let advice = format!(
-            "`spyhop doctor` tests each source. To do without this check, add \"{}\" to `ignore` under [check] in the config.",
-            check.name()
-        );
+        let advice = "`spyhop doctor` tests each source. To do without a check, add its name to `ignore` under [check] in the config.";
         let evidence = format!("not checked: {}", why.to_string().trim_end_matches('.'));
         Self {
             is_checked: false,

@@ -80,7 +80,7 @@ pub struct ServerDetails {
     pub unreachable_seconds: u64,
     /// The name and the encoded name of each region that it had when it stopped answering.
     pub unreachable_regions: Vec<[String; 2]>,
-    /// The remedies that fitted its worst second.
+    /// The remedies that fitted its worst second, of those in which their target was known.
     pub offers: Vec<Offer>,
     worst: Option<Impact>,
     /// The time of the last sample of its calls that was counted.
@@ -148,7 +148,7 @@ pub struct IncidentDetails {
 impl IncidentDetails {
     /// Takes the cluster's state after a tick of the incident.
     pub fn add_second(&mut self, cluster: &Cluster, lenses: &Lenses) {
-        for (address, server, _) in troubled_servers(cluster) {
+        for (address, server, verdict) in troubled_servers(cluster) {
             let details = self
                 .servers
                 .entry(address.clone())
@@ -164,7 +164,7 @@ impl IncidentDetails {
                     })
                     .collect();
             }
-            if Some(impact) > details.worst {
+            if Some(impact) > details.worst && !verdict.lacks_region() {
                 (details.worst, details.offers) =
                     (Some(impact), offers_for(address, cluster, lenses));
             }

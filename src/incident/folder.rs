@@ -67,6 +67,9 @@ impl IncidentFolder {
     /// a second one is refused.
     pub fn lock(path: &Path, max_len: u64) -> io::Result<Self> {
         let path = std::path::absolute(path)?;
+        if path.is_file() {
+            return Err(io::ErrorKind::NotADirectory.into());
+        }
         fs::create_dir_all(&path)?;
         let lock = File::create(path.join(LOCK_FILE))?;
         lock.try_lock().map_err(|error| match error {

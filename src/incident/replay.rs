@@ -1,15 +1,18 @@
 //! Replays a whole recording once, and keeps its incidents and whatever else happened.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 use std::time::Duration;
 
 use super::details::{IncidentDetails, Point, ReplayedIncident};
 use super::tracker::{IncidentChange, IncidentTracker, QUIET_TIME};
+use crate::change::OperationHistory;
+use crate::change::history::HistoryEntry;
 use crate::client::ServerAddress;
 use crate::client::admin::{ClusterStatus, LoggedCall};
 use crate::lens::Lenses;
 use crate::monitor::recording::Recording;
-use crate::monitor::{Cluster, EventKind, Sample, SampleData, ServerData, UnixTime};
+use crate::monitor::{Cluster, EventKind, Metric, Sample, SampleData, ServerData, UnixTime};
 
 /// Something that happened in the cluster, other than a verdict.
 pub struct Happening {
@@ -91,6 +94,24 @@ impl Replay {
             ReplayedIncident { incident, details, is_over }
         }));
         replay
+    }
+
+    /// Adds the admin operations that were run on the recording's cluster from this machine.
+    pub fn add_operations(&mut self, state_folder: &Path) {
+        let (Some(first), Some(last)) = (self.points.first(), self.points.last()) else { return };
+        let (span, history) =
+            (first.at.0..=last.at.0, OperationHistory::for_admin_operations(state_folder, ""));
+        // The newest entry comes first, and one that cannot be read is only missing from the report.
+        let entries = history.entries().into_iter().flatten().flatten();
+        for HistoryEntry { header, outcome, .. } in
+            entries.take_while(|entry| entry.header.time_ms >= *span.start())
+        {
+            if header.cluster == self.cluster_name && span.contains(&header.time_ms) {
+                let text =
+                    format!("{} ran: {} ({})", header.user, header.title, outcome.state.name());
+                self.note(UnixTime(header.time_ms), "spyhop".into(), text);
+            }
+        }
     }
 
     /// Returns the incident that users felt the most.
@@ -178,6 +199,15 @@ impl Replay {
     fn add_second(&mut self, cluster: &Cluster, lenses: &Lenses) {
         let last_second = self.points.last().map(|point| point.at);
         for server in cluster.servers.values() {
+            let throttled = |ago| server.metric_history.get(Metric::Throttled, ago);
+            if throttled(0) > Some(0.0) && throttled(1) == Some(0.0) {
+                let rate = Metric::Throttled.format_value(throttled(0));
+                self.note(
+                    cluster.now,
+                    server.label.clone(),
+                    format!("a throttle began to refuse calls ({rate})"),
+                );
+            }
             // A move is an event on both of its servers, and is listed for the one that it left.
             let events = server.events.iter().filter(|event| {
                 Some(event.at) > last_second

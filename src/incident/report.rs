@@ -24,6 +24,8 @@ const MAX_PLOTTED_SERVERS: usize = 5;
 const MAX_ROWS: usize = 30;
 /// The lists of callers, regions and slow calls have this many lines.
 const MAX_RANKED: usize = 8;
+/// A region with less than this share of the handler time is not listed.
+const LEAST_LISTED_SHARE: f64 = 0.01;
 /// What happens this long after the last verdict is still listed.
 const AFTERMATH: Duration = Duration::from_secs(30);
 const DATE_AND_TIME: &str = "%Y-%m-%d %H:%M:%S";
@@ -172,6 +174,12 @@ impl Writer<'_> {
                 "{start} was still going on when the recording ended at {end}, after {duration}."
             ),
         };
+        if incident.seconds + 1 < incident.duration().as_secs() {
+            text += &format!(
+                " It came and went, with a verdict in {} of those seconds.",
+                format_thousands(incident.seconds)
+            );
+        }
         let quiet = self.replay.points.last().map_or(Duration::ZERO, |last| last.at.since(until));
         if *is_over && quiet + Duration::from_secs(1) < QUIET_TIME {
             text += &format!(" The recording goes on for only {} after that.", format_age(quiet));
@@ -267,12 +275,14 @@ impl Writer<'_> {
             ]
         });
         self.table(["Caller", "Main method", "Handler seconds", "Share"], rows);
+        self.paragraph("A recording holds no filters or row keys, since those are your users' data. The server's own slow log may still have them.");
     }
 
     fn add_regions(&mut self, incident: &ClusterIncident, details: &IncidentDetails) {
         self.heading(self.level, "Which regions");
         let (mut regions, total) =
             (Vec::from_iter(details.regions.values()), details.handler_seconds());
+        regions.retain(|region| region.seconds >= total * LEAST_LISTED_SHARE);
         regions.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
         let lost = details.servers.values().flat_map(|server| {
             let row = |[name, encoded_name]: &[String; 2]| {

@@ -123,7 +123,8 @@ fn the_file_of_an_incident_is_about_that_one_alone() {
     }
     assert!(report(&scenario, ReportFormat::Markdown).starts_with("# 3 incidents on prod"));
     let [only] = &replay(&scenario, Some(began)).incidents[..] else { panic!("not one incident") };
-    assert_eq!((only.incident.began, only.incident.duration().as_secs()), (began, 49));
+    let incident = &only.incident;
+    assert_eq!((incident.began, incident.duration().as_secs(), incident.seconds), (began, 49, 8));
 }
 
 #[test]

@@ -107,6 +107,8 @@ pub struct ClusterIncident {
     pub began: UnixTime,
     /// The time of the last verdict so far.
     pub until: UnixTime,
+    /// In how many seconds any server had a verdict.
+    pub seconds: u64,
     /// The troubles in the order in which they began. There is at least one.
     pub troubles: Vec<Trouble>,
     pub worst: WorstSecond,
@@ -161,6 +163,7 @@ impl ClusterIncident {
         now: UnixTime,
     ) {
         let impact = Impact::on(server);
+        self.seconds += u64::from(now > self.until);
         (self.until, self.peak) = (now, self.peak.greatest_of_each(impact));
         if impact > self.worst.impact {
             self.worst = WorstSecond { at: now, server: address.clone(), impact };
@@ -234,6 +237,7 @@ impl IncidentTracker {
             let incident = self.current.get_or_insert_with(|| ClusterIncident {
                 began: now,
                 until: now,
+                seconds: 1,
                 troubles: Vec::new(),
                 worst: WorstSecond { at: now, server: address.clone(), impact: Impact::default() },
                 peak: Impact::default(),

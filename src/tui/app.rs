@@ -379,9 +379,9 @@ impl App {
             }
             Command::Zoom => self.set_focus(Focus { is_zoomed: true, ..self.focus }),
             Command::Seek(target) => self.timeline.seek(target, &mut context!(self)),
-            Command::SaveReport(path) => {
+            Command::SaveReport(path, format) => {
                 let recording = self.timeline.to_recording(&self.setup.cluster_name);
-                self.report_file.start(path, recording, &mut context!(self));
+                self.report_file.start(path, format, recording, &mut context!(self));
             }
             Command::CancelTasks => match self.tasks.cancel() {
                 true if self.tasks.is_writing() => {

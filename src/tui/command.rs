@@ -13,6 +13,7 @@ use super::context::{Component, Context};
 use super::timeline::SeekTarget;
 use crate::client::{Region, ServerAddress, TableName};
 use crate::edit::RowDraft;
+use crate::incident::ReportFormat;
 
 type Callback = Arc<dyn Fn(&mut Context) + Send + Sync>;
 
@@ -30,7 +31,7 @@ pub enum Command {
     Zoom,
     Seek(SeekTarget),
     /// Saves the report on the timeline's samples in a new file.
-    SaveReport(PathBuf),
+    SaveReport(PathBuf, ReportFormat),
     /// Cancels the counts, exports and other jobs on rows that are running.
     CancelTasks,
     Unlock,

@@ -10,8 +10,8 @@ use super::overlays::{
 };
 use super::panes::PaneSpec;
 use super::panes::rows::RowsMessage;
-use super::row_jobs;
 use super::theme::Theme;
+use super::{report_file, row_jobs};
 use crate::lens::Lens;
 use crate::listings::Listing;
 use crate::monitor::top::TopMode;
@@ -58,9 +58,7 @@ const COMMANDS: &[(&str, &str, Parser)] = &[
     ("seek TIME", "to 21:40:05, -5m, +30s, start or end", |time| time.parse().map(Command::Seek)),
     ("check", "check the cluster's health once", |_| Ok(Command::run(AdminList::open_check))),
     ("incidents DIR", "those that `spyhop watch` has recorded", parse_incidents),
-    ("report FILE", "save the report, as .md or .html", |path| {
-        parse_path(path).map(Command::SaveReport)
-    }),
+    ("report FILE", "save the report, as .md or .html", report_file::parse),
     ("admin ...", "an operation or a list; Tab names them", parse_operation),
     ("history", "past admin operations, to undo one", |_| parse_operation("history")),
     ("scan TABLE", "a table's rows", parse_scan),

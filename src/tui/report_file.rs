@@ -3,10 +3,12 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use super::command::Command;
+use super::command_line::parse_path;
 use super::context::Context;
 use super::job::{JobSlot, Reply, run_blocking};
+use crate::config::Config;
 use crate::incident::{Replay, ReportFormat, write_report};
-use crate::lens::Lenses;
 use crate::monitor::recording::Recording;
 use crate::transfer::NewFile;
 
@@ -15,25 +17,44 @@ pub struct ReportFile {
     saving: JobSlot<(PathBuf, io::Result<()>)>,
 }
 
-fn save(path: &Path, recording: &Recording, lenses: &Lenses) -> io::Result<()> {
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    let is_html = extension == "html" || extension == "htm";
-    let format = if is_html { ReportFormat::Html } else { ReportFormat::Markdown };
-    let mut new = NewFile::create(path)?;
-    let replay = Replay::run(recording, lenses, || true);
+/// Parses the argument of `:report`. The file's extension chooses the format.
+pub fn parse(text: &str) -> Result<Command, String> {
+    let path = parse_path(text)?;
+    match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("html" | "htm") => Ok(Command::SaveReport(path, ReportFormat::Html)),
+        Some("md" | "markdown") => Ok(Command::SaveReport(path, ReportFormat::Markdown)),
+        _ => Err("end the name with .md for Markdown, or with .html for a page with plots".into()),
+    }
+}
+
+fn save(
+    path: &Path,
+    format: ReportFormat,
+    recording: &Recording,
+    config: &Config,
+) -> io::Result<()> {
+    let (mut new, lenses) = (NewFile::create(path)?, &config.lenses);
+    let mut replay = Replay::run(recording, lenses, || true);
+    replay.add_operations(&config.folders.state);
     new.file.write_all(write_report(&replay, lenses, format).as_bytes())?;
     new.finish()
 }
 
 impl ReportFile {
-    pub fn start(&mut self, path: PathBuf, recording: Recording, cx: &mut Context) {
+    pub fn start(
+        &mut self,
+        path: PathBuf,
+        format: ReportFormat,
+        recording: Recording,
+        cx: &mut Context,
+    ) {
         if recording.frames.time_range().is_none() {
             return cx.show_error("There are no samples to report on yet");
         }
         cx.show_info("Writing the report");
-        let (lenses, file) = (cx.lenses().clone(), path.clone());
+        let (config, file) = (cx.setup.config.clone(), path.clone());
         self.saving.start_locally(cx, async move {
-            (path, run_blocking(move || save(&file, &recording, &lenses)).await.flatten())
+            (path, run_blocking(move || save(&file, format, &recording, &config)).await.flatten())
         });
     }
 

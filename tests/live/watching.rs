@@ -76,6 +76,7 @@ fn an_incident_is_recorded_told_and_reported_without_its_row() {
         |value| value == 1.0,
     );
     let metrics = watcher.metrics();
+    assert_eq!(spyhop.run(&format!("admin roll-wal {server}")).status, 0);
     drop(counters);
     let ended = watcher.wait_for_event("end", "hot row");
     let facts = wait_for_facts(&spyhop, watcher.process.seen.len());
@@ -100,7 +101,10 @@ fn an_incident_is_recorded_told_and_reported_without_its_row() {
         .map(|flags| spyhop.run_with_input(&[&["report", recording], flags].concat(), "").stdout);
     for report in [&markdown, &html] {
         let words = format!("write one row of {table} (all keys) for 127.0.0.1");
-        assert!(report.contains(&words) && report.contains("and ended at"), "{report}");
+        assert!(
+            [&words, "and ended at", " ran: "].iter().all(|text| report.contains(text)),
+            "{report}"
+        );
     }
     let frames = inflate(recording);
     assert!(frames.contains("\"kind\":\"Write\"") && frames.contains("Procedures"));

@@ -77,7 +77,7 @@ fn check_health(spyhop: &Program, is_hbase_1: bool) {
     let (_, mut findings) = spyhop.check();
     let is_of_traffic = |found: &Value| found["check"] == "queues" && found["checked"] == true;
     findings.retain(|found| found["severity"] != "advice" && !is_of_traffic(found));
-    let unknown: &[&str] = if is_hbase_1 { &["drained-servers"] } else { &[] };
+    let unknown: &[&str] = if is_hbase_1 { &["drained-servers", "procedures"] } else { &[] };
     assert_eq!(column(&findings, "check"), unknown, "{findings:?}");
     assert!(findings.iter().all(|found| found["checked"] == false), "{findings:?}");
 }

@@ -18,7 +18,7 @@ fn families_where(
 pub fn describe_kept_cells(schema: Option<&TableSchema>) -> Option<String> {
     let families = families_where(schema, FamilySchema::keeps_deleted_cells).join(", ");
     (!families.is_empty()).then(|| {
-        format!("KEEP_DELETED_CELLS keeps the cells of {families} through a compaction, until `spyhop admin alter` switches that off.")
+        format!("KEEP_DELETED_CELLS keeps the cells of {families} through a compaction, so the erasure cannot finish until `spyhop admin alter TABLE --family FAMILY --set KEEP_DELETED_CELLS=FALSE` has been run.")
     })
 }
 

@@ -50,6 +50,13 @@ impl Verdict {
         format!("{}: {}", self.cause.describe(), self.wording.to_text(lenses))
     }
 
+    /// Whether the cause is a load on some region, and that region has not been found. In a stall's
+    /// first seconds the rates do not show it yet, and a remedy would aim at another.
+    pub fn lacks_region(&self) -> bool {
+        matches!(self.cause, Cause::HeavyScans | Cause::HotRow | Cause::HotRegion)
+            && self.region.is_none()
+    }
+
     /// Returns the cause and the finding as one line of machine-readable output.
     pub fn summary(&self) -> String {
         format!("{}: {}", self.cause.name(), self.finding)

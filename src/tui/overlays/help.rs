@@ -37,7 +37,7 @@ impl Help {
     fn sections(&self, view: &View) -> Vec<Vec<Line<'static>>> {
         let entry = |keys: &str, help: &'static str| {
             Line::from(vec![
-                Span::styled(format!(" {}", fit(keys, 14)), view.theme.accent),
+                Span::styled(format!(" {} ", fit(keys, 14)), view.theme.accent),
                 help.into(),
             ])
         };

@@ -47,6 +47,20 @@ fn count_throttled(scenario: &mut Scenario, calls: u64) {
 }
 
 #[test]
+fn a_verdict_offers_its_remedies_for_some_minutes_after_it_has_ended() {
+    let screens = [10, 400].map(|seconds| {
+        let mut harness = Harness::new(true);
+        harness.play(|scenario| hold_queue(scenario, 1, (0, 1), seconds));
+        harness.press("4 a");
+        harness.screen()
+    });
+    assert!(
+        screens[0].contains("heavy scans 10 s ago") && screens[0].contains("a server of its own")
+    );
+    assert!(!screens[1].contains("a server of its own"), "{}", screens[1]);
+}
+
+#[test]
 fn a_verdict_offers_its_remedies_and_says_that_quotas_are_off() {
     let mut harness = Harness::new(true);
     harness.size = (80, 24);

@@ -14,6 +14,7 @@ use crate::client::admin::ServerGroup;
 use crate::client::admin::quotas::QuotaSubject;
 use crate::client::{Client, Region, ServerAddress};
 use crate::lens::Lenses;
+use crate::lens::units::format_age;
 use crate::lens::units::{format_compact, format_count};
 use crate::listings::{Offer, remedies};
 use crate::monitor::{Cluster, Condition, Server, Table};
@@ -87,17 +88,23 @@ impl AdminMenu {
         Self { region: Some(region.clone()), ..menu }
     }
 
-    /// Offers the operations on a server, after the remedies if it has a verdict.
+    /// Offers the operations on a server, after the remedies if it has a verdict. A short surge is
+    /// often over when the admin arrives, so a verdict of the last minutes counts too.
     pub fn for_server(server: &ServerAddress, cx: &Context) -> Self {
-        let verdict =
-            cx.cluster.servers.get(server).and_then(|server| server.verdict_state.verdict());
+        let incident =
+            cx.cluster.servers.get(server).and_then(|known| known.verdict_state.incident.as_ref());
+        let incident = incident.filter(|incident| cx.cluster.seconds_ago(incident.until).is_some());
         let mut offers =
-            verdict.map_or(Vec::new(), |_| remedies::offers_for(server, cx.cluster, cx.lenses()));
+            incident.map_or(Vec::new(), |_| remedies::offers_for(server, cx.cluster, cx.lenses()));
         let mut usual = entries::for_server(server);
         usual.retain(|usual| offers.iter().all(|remedy| remedy.line != usual.line));
         offers.extend(usual);
-        let cause =
-            verdict.map_or(String::new(), |verdict| format!(": {}", verdict.cause.describe()));
+        let cause = incident.map_or(String::new(), |incident| {
+            let is_over = incident.last_tick < cx.cluster.ticks;
+            let ago = is_over
+                .then(|| format!(" {} ago", format_age(cx.cluster.now.since(incident.until))));
+            format!(": {}{}", incident.verdict.cause.describe(), ago.unwrap_or_default())
+        });
         Self::of_offers(format!("{server}{cause}"), offers)
     }
 
