@@ -161,11 +161,12 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    let is_given = |word: &str| std::env::args_os().any(|given| given == word);
     let matches = manual::definition().try_get_matches();
     let Cli { options, browse, command } = match matches.and_then(|all| Cli::from_arg_matches(&all))
     {
         Ok(parsed) => parsed,
-        Err(error) if error.use_stderr() && std::env::args_os().any(|word| word == "--nagios") => {
+        Err(error) if error.use_stderr() && ["check", "--nagios"].into_iter().all(is_given) => {
             return check::report_to_nagios(error.to_string().lines().next().unwrap_or_default());
         }
         Err(error) => error.exit(),
