@@ -19,8 +19,6 @@ use crate::operate::checks::format_list;
 const FIRST_READ_DEADLINE: Duration = Duration::from_secs(15);
 /// A troubled server is watched for this many more seconds. The slowest verdict needs four.
 const VERDICT_SECONDS: u64 = 6;
-/// A new verdict is followed for this long, so that its remedy rests on measured rates.
-const SETTLING_TIME: Duration = Duration::from_millis(1500);
 /// A rate of refused writes needs two reads of a bean. They are 10 s apart, and 20 s on a very large
 /// cluster.
 const BLOCKED_WRITES_SECONDS: u64 = 23;
@@ -43,8 +41,7 @@ pub async fn sample(client: &Client, config: &Config) -> Cluster {
         }
         let seconds = cluster.ticks - *first_read.get_or_insert(cluster.ticks);
         let is_undecided = |server: &Server| {
-            (seconds < VERDICT_SECONDS
-                && (verdict::is_pending(server, cluster.now) || is_unsettled(server)))
+            (seconds < VERDICT_SECONDS && verdict::is_unsettled(server, cluster.now))
                 || (seconds < BLOCKED_WRITES_SECONDS
                     && checks_writes
                     && may_block_writes(server)
@@ -55,16 +52,6 @@ pub async fn sample(client: &Client, config: &Config) -> Cluster {
         }
     }
     cluster
-}
-
-/// Whether a stalled server's verdict is so new that its region, its user or its rates may be missing.
-fn is_unsettled(server: &Server) -> bool {
-    let state = &server.verdict_state;
-    let incident =
-        state.incident.as_ref().filter(|_| state.verdict().is_some() && !server.is_stale());
-    incident.is_some_and(|incident| {
-        incident.verdict.lacks_region() || incident.until.since(incident.since) < SETTLING_TIME
-    })
 }
 
 fn has_been_read(server: &Server, sources: SourceSwitches) -> bool {
@@ -153,11 +140,7 @@ fn check_verdict(
         }
     };
     Some(Finding {
-        offers: if verdict.lacks_region() {
-            Vec::new()
-        } else {
-            offers_for(address, cluster, &config.lenses)
-        },
+        offers: offers_for(address, cluster, &config.lenses),
         ..Finding::new(check, severity, address, evidence, verdict.cause.remedy())
     })
 }

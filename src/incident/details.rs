@@ -148,7 +148,7 @@ pub struct IncidentDetails {
 impl IncidentDetails {
     /// Takes the cluster's state after a tick of the incident.
     pub fn add_second(&mut self, cluster: &Cluster, lenses: &Lenses) {
-        for (address, server, verdict) in troubled_servers(cluster) {
+        for (address, server, _) in troubled_servers(cluster) {
             let details = self
                 .servers
                 .entry(address.clone())
@@ -164,9 +164,11 @@ impl IncidentDetails {
                     })
                     .collect();
             }
-            if Some(impact) > details.worst && !verdict.lacks_region() {
-                (details.worst, details.offers) =
-                    (Some(impact), offers_for(address, cluster, lenses));
+            if Some(impact) > details.worst {
+                let offers = offers_for(address, cluster, lenses);
+                if !offers.is_empty() {
+                    (details.worst, details.offers) = (Some(impact), offers);
+                }
             }
             let stall_start = cluster.now - Duration::from_secs(STALL_SECONDS as u64 - 1);
             let start = stall_start.max(details.calls_counted_to + Duration::from_millis(1));

@@ -16,4 +16,4 @@ mod tracker;
 
 pub use replay::Replay;
 pub use report::{ReportFormat, write_report};
-pub use tracker::{ClusterIncident, Impact, IncidentChange, IncidentTracker, QUIET_TIME, Trouble};
+pub use tracker::{ClusterIncident, Impact, IncidentTracker, Phase, QUIET_TIME, Trouble};

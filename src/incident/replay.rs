@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::details::{IncidentDetails, Point, ReplayedIncident};
-use super::tracker::{IncidentChange, IncidentTracker, QUIET_TIME};
+use super::tracker::{IncidentTracker, Phase, QUIET_TIME};
 use crate::change::OperationHistory;
 use crate::change::history::HistoryEntry;
 use crate::client::ServerAddress;
@@ -81,7 +81,7 @@ impl Replay {
             if began.is_some_and(|began| cluster.now < began) {
                 continue;
             }
-            if let Some(IncidentChange::Ended(incident)) = tracker.observe(&cluster) {
+            if let Some((Phase::Ended, incident)) = tracker.observe(&cluster).pop() {
                 let details = std::mem::take(&mut details);
                 replay.incidents.push(ReplayedIncident { incident, details, is_over: true });
             } else if tracker.current.is_some() {
@@ -208,11 +208,10 @@ impl Replay {
                     format!("a throttle began to refuse calls ({rate})"),
                 );
             }
-            // A move is an event on both of its servers, and is listed for the one that it left.
-            let events = server.events.iter().filter(|event| {
-                Some(event.at) > last_second
-                    && !matches!(event.kind, EventKind::Arrived(_, Some(_)))
-            });
+            let events = server
+                .events
+                .iter()
+                .filter(|event| Some(event.at) > last_second && !event.kind.is_arrival_of_a_move());
             self.happenings.extend(events.map(|event| Happening {
                 at: event.at,
                 server: server.label.clone(),

@@ -30,17 +30,24 @@ pub fn calm(scenario: &mut Scenario, seconds: u64) {
     }
 }
 
+/// Returns what happened to the incidents, and whether one is going on.
+fn phases(scenario: &Scenario) -> (Vec<(Phase, ClusterIncident)>, bool) {
+    let (mut tracker, mut cluster) = (IncidentTracker::new(QUIET_TIME), Cluster::default());
+    let mut phases = Vec::new();
+    for sample in &scenario.samples {
+        cluster.apply(sample.clone());
+        if matches!(sample.data, SampleData::Tick) {
+            phases.extend(tracker.observe(&cluster));
+        }
+    }
+    (phases, tracker.current.is_some())
+}
+
 /// Returns the length in seconds of each incident that has ended, and whether one is going on.
 fn track(scenario: &Scenario) -> (Vec<u64>, bool) {
-    let (mut tracker, mut cluster) = (IncidentTracker::new(QUIET_TIME), Cluster::default());
-    let ended = scenario.samples.iter().filter_map(|sample| {
-        cluster.apply(sample.clone());
-        match matches!(sample.data, SampleData::Tick).then(|| tracker.observe(&cluster))?? {
-            IncidentChange::Ended(incident) => Some(incident.duration().as_secs()),
-            _ => None,
-        }
-    });
-    (ended.collect(), tracker.current.is_some())
+    let (phases, is_ongoing) = phases(scenario);
+    let ended = phases.into_iter().filter(|(phase, _)| *phase == Phase::Ended);
+    (ended.map(|(_, incident)| incident.duration().as_secs()).collect(), is_ongoing)
 }
 
 fn replay(scenario: &Scenario, incident_began: Option<UnixTime>) -> Replay {
@@ -89,16 +96,11 @@ fn a_server_that_stays_down_does_not_hide_the_surges_on_another() {
         calm(&mut scenario, pause);
         surge(&mut scenario, 5);
     }
-    let (mut tracker, mut cluster) = (IncidentTracker::new(QUIET_TIME), Cluster::default());
-    let reached = scenario.samples.into_iter().filter_map(|sample| {
-        let is_tick = matches!(sample.data, SampleData::Tick);
-        cluster.apply(sample);
-        match is_tick.then(|| tracker.observe(&cluster))?? {
-            IncidentChange::Spread(_, server) => Some(server),
-            _ => None,
-        }
-    });
-    assert_eq!(Vec::from_iter(reached), [address(1), address(1)]);
+    calm(&mut scenario, 400);
+    [1, 3].into_iter().for_each(|number| scenario.refuse_connections(number));
+    let told = phases(scenario.advance(5)).0.into_iter().map(|(phase, _)| phase);
+    let spread = [1, 1, 1, 3].map(|number| Phase::Spread(address(number)));
+    assert_eq!(Vec::from_iter(told), [&[Phase::Began][..], &spread].concat());
 }
 
 #[test]

@@ -212,11 +212,15 @@ pub fn troubled_servers(
     servers.filter_map(|(address, server)| Some((address, server, server.verdict_state.verdict()?)))
 }
 
-pub enum IncidentChange {
-    Began(ClusterIncident),
+/// What has just happened to an incident.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Phase {
+    Began,
     /// A long incident has reached this server.
-    Spread(ClusterIncident, ServerAddress),
-    Ended(ClusterIncident),
+    Spread(ServerAddress),
+    Ended,
+    /// The tracking stops before the incident's end has been seen.
+    Interrupted,
 }
 
 pub struct IncidentTracker {
@@ -229,10 +233,10 @@ impl IncidentTracker {
         Self { quiet_time, current: None }
     }
 
-    /// Takes the cluster's state after a tick.
-    pub fn observe(&mut self, cluster: &Cluster) -> Option<IncidentChange> {
+    /// Takes the cluster's state after a tick, and returns what has happened in that second.
+    pub fn observe(&mut self, cluster: &Cluster) -> Vec<(Phase, ClusterIncident)> {
         let (now, was_quiet) = (cluster.now, self.current.is_none());
-        let mut reached = None;
+        let mut phases = Vec::new();
         for (address, server, verdict) in troubled_servers(cluster) {
             let incident = self.current.get_or_insert_with(|| ClusterIncident {
                 began: now,
@@ -245,17 +249,21 @@ impl IncidentTracker {
             let is_recent =
                 |known: &Trouble| known.server == *address && now.since(known.until) < NEWS_AFTER;
             if now.since(incident.began) >= NEWS_AFTER && !incident.troubles.iter().any(is_recent) {
-                reached = Some(address.clone());
+                phases.push(Phase::Spread(address.clone()));
             }
             incident.add_second(address, server, verdict, now);
         }
-        if let Some((incident, server)) = self.current.as_ref().zip(reached) {
-            return Some(IncidentChange::Spread(incident.clone(), server));
-        }
-        if was_quiet {
-            return self.current.clone().map(IncidentChange::Began);
-        }
         let is_over = |incident: &mut ClusterIncident| now.since(incident.until) >= self.quiet_time;
-        self.current.take_if(is_over).map(IncidentChange::Ended)
+        if was_quiet {
+            phases.push(Phase::Began);
+        } else if let Some(incident) = self.current.take_if(is_over) {
+            return vec![(Phase::Ended, incident)];
+        }
+        phases.into_iter().filter_map(|phase| Some((phase, self.current.clone()?))).collect()
+    }
+
+    /// Gives up the current incident, if there is one.
+    pub fn interrupt(&mut self) -> Option<(Phase, ClusterIncident)> {
+        Some((Phase::Interrupted, self.current.take()?))
     }
 }

@@ -16,7 +16,7 @@ use crate::monitor::{
 use crate::operate::quotas::subject_flags;
 use crate::transfer::Record;
 
-/// The list watches the servers for this many seconds, and longer while one is about to get a verdict.
+/// The list watches the servers for this many seconds, and longer while a verdict is not settled.
 const WATCHED_SECONDS: u64 = 4;
 const MAX_WATCHED_SECONDS: u64 = 10;
 /// A limit is worked out from the calls of this much of an incident's end.
@@ -40,7 +40,7 @@ pub async fn read(_: Args, context: &ListingContext) -> Result<Report, Error> {
     while let Some(sample) = sampler.next().await {
         cluster.apply(sample);
         let is_pending =
-            || cluster.servers.values().any(|server| verdict::is_pending(server, cluster.now));
+            || cluster.servers.values().any(|server| verdict::is_unsettled(server, cluster.now));
         if cluster.ticks > MAX_WATCHED_SECONDS
             || (cluster.ticks > WATCHED_SECONDS && cluster.status.as_of.is_some() && !is_pending())
         {
@@ -70,13 +70,20 @@ pub async fn read(_: Args, context: &ListingContext) -> Result<Report, Error> {
 }
 
 /// Returns the remedies for a server's current or last verdict, the likeliest to help first.
+/// There are none while it is too early to tell which table they should aim at.
 pub fn offers_for(address: &ServerAddress, cluster: &Cluster, lenses: &Lenses) -> Vec<Offer> {
     let Some(server) = cluster.servers.get(address) else { return Vec::new() };
-    let Some(incident) = &server.verdict_state.incident else { return Vec::new() };
+    let incident = server.verdict_state.incident.as_ref();
+    let Some(incident) = incident.filter(|incident| !incident.awaits_table()) else {
+        return Vec::new();
+    };
     let named =
         incident.verdict.region.as_ref().and_then(|(table, key)| cluster.region(table, *key));
     let rate = |view: &RegionView| view.rate.map_or(0.0, |rate| rate.rows_touched());
-    let busiest = server.regions.iter().max_by(|a, b| rate(a).total_cmp(&rate(b)));
+    let table = incident.verdict.table.as_ref();
+    let suspects = (server.regions.iter())
+        .filter(|view| table.is_none_or(|table| view.region.table() == table));
+    let busiest = suspects.max_by(|a, b| rate(a).total_cmp(&rate(b)));
     let region = named.or(busiest).map(|view| &**view);
     let on_region = |label: &str, line: &str| {
         let offer = |view: &RegionView| {
@@ -237,6 +244,31 @@ fn round_down(rate: f64) -> u64 {
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+    use crate::monitor::RunningCall;
+    use crate::monitor::scenario::{Scenario, address, call};
+
+    /// Returns after how many seconds of these scans a throttle is first offered.
+    fn seconds_until_a_throttle(regions: [Option<usize>; 2], reads: u64) -> Option<usize> {
+        let mut scenario = Scenario::healthy();
+        scenario.rates.iter_mut().for_each(|rate| rate.reads = reads);
+        scenario.advance(2);
+        let scan =
+            |region| RunningCall { running_ms: Some(900), ..call(CallKind::OpenScan, region) };
+        (1..20).find(|_| {
+            scenario.set_queue(1, 120, 900);
+            scenario.set_calls(1, regions.into_iter().cycle().take(30).map(scan).collect());
+            let offers = offers_for(&address(1), &scenario.advance(1).cluster, &Lenses::default());
+            offers.iter().any(|offer| offer.line.contains("--table shop:orders"))
+        })
+    }
+
+    #[test]
+    fn a_remedy_waits_for_the_rates_only_if_the_calls_show_no_table() {
+        assert_eq!(seconds_until_a_throttle([Some(0), Some(3)], 500), Some(2));
+        assert_eq!(seconds_until_a_throttle([None, None], 0), Some(6));
+    }
+
     #[test]
     fn a_limit_is_a_round_number_and_never_zero() {
         let rates = [0.0, f64::NAN, 1.9, 7.0, 49.9, 1234.0];

@@ -7,7 +7,10 @@ use std::time::Duration;
 use super::events::{EventKind, find_region_events};
 use super::heat_map::HeatMap;
 use super::region::RegionTotals;
-use super::{GroupMembers, HISTORY_LEN, RegionView, Sample, SampleData, Server, UnixTime, verdict};
+use super::{
+    GroupMembers, HISTORY_LEN, RegionView, Sample, SampleData, Server, TableMemstoreLimits,
+    UnixTime, verdict,
+};
 use crate::client::admin::{
     ClusterStatus, DEFAULT_GROUP, Procedures, RegionKey, TableEntry, TableState,
 };
@@ -66,6 +69,7 @@ pub struct Cluster {
     pub status: LastKnown<Arc<ClusterStatus>>,
     pub procedures: LastKnown<Arc<Procedures>>,
     pub disabled_peers: LastKnown<Vec<String>>,
+    pub(super) memstore_limits: TableMemstoreLimits,
     /// The group of each server that is not in the default group.
     server_groups: HashMap<ServerAddress, String>,
     /// The tables by name, with the system tables last.
@@ -110,6 +114,7 @@ impl Cluster {
             }
             SampleData::Procedures(procedures) => self.procedures.update(procedures, at),
             SampleData::DisabledPeers(peers) => self.disabled_peers.update(peers, at),
+            SampleData::MemstoreLimits(limits) => self.memstore_limits = limits,
             SampleData::Groups(groups) => {
                 self.server_groups.clear();
                 for GroupMembers { name, servers } in groups {

@@ -29,6 +29,12 @@ pub enum EventKind {
 }
 
 impl EventKind {
+    /// A move is an event on both of its servers. A list for the whole cluster has it only for the
+    /// server that the region left, and so leaves out these.
+    pub fn is_arrival_of_a_move(&self) -> bool {
+        matches!(self, Self::Arrived(_, Some(_)))
+    }
+
     fn is_same_but_for_region(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Left(_, a), Self::Left(_, b)) | (Self::Arrived(_, a), Self::Arrived(_, b)) => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::beans::Bean;
 use super::queues::{PerPool, ProbeFailure};
 use super::recording::Storable;
-use super::{RunningCall, ServerSettings, UnixTime, Wait};
+use super::{RunningCall, ServerSettings, TableMemstoreLimits, UnixTime, Wait};
 use crate::client::admin::{ClusterStatus, LoggedCall, Procedures, RegionLoads, TableEntry};
 use crate::client::{Result, ServerAddress, TableName};
 
@@ -44,6 +44,8 @@ pub enum SampleData {
     DisabledPeers(Result<Vec<String>>),
     /// The server groups. A cluster without groups sends none.
     Groups(Vec<GroupMembers>),
+    /// The tables' own limits on a memstore. They are read only once a server has refused writes.
+    MemstoreLimits(TableMemstoreLimits),
     /// Data about one region server, or about the master.
     Server(ServerAddress, ServerData),
     /// Another second has passed.

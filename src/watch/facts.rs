@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use super::recorder::Recorded;
-use crate::client::ServerAddress;
-use crate::incident::{ClusterIncident, Trouble};
+use crate::incident::{ClusterIncident, Phase, Trouble};
 use crate::lens::Lenses;
 use crate::lens::units::format_age;
 use crate::monitor::UnixTime;
@@ -18,24 +17,12 @@ use crate::transfer::Record;
 const RECORDING_DEADLINE: Duration = Duration::from_secs(3);
 const MAX_CALLERS: usize = 5;
 
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Phase {
-    Began,
-    /// A long incident has reached this server.
-    Spread(ServerAddress),
-    Ended,
-    /// The watcher is stopping before it has seen the incident's end.
-    Interrupted,
-}
-
-impl Phase {
-    fn name(&self) -> &'static str {
-        match self {
-            Self::Began => "begin",
-            Self::Spread(_) => "spread",
-            Self::Ended => "end",
-            Self::Interrupted => "interrupted",
-        }
+fn event_name(phase: &Phase) -> &'static str {
+    match phase {
+        Phase::Began => "begin",
+        Phase::Spread(_) => "spread",
+        Phase::Ended => "end",
+        Phase::Interrupted => "interrupted",
     }
 }
 
@@ -83,7 +70,7 @@ impl IncidentEvent {
         let record = Record::default()
             .machine_field("time_ms", now.0)
             .table_column("time (UTC)", now.format("%Y-%m-%d %H:%M:%S"))
-            .field("event", phase.name())
+            .field("event", event_name(&phase))
             .machine_field("cluster", cluster_name)
             .machine_field("began_ms", incident.began.0)
             .machine_field("ended_ms", (phase == Phase::Ended).then_some(incident.until.0))
@@ -116,7 +103,7 @@ fn to_json(Trouble { server, verdict, since, until, seconds, .. }: &Trouble) -> 
         "since_ms": since.0,
         "until_ms": until.0,
         "seconds": seconds,
-        "table": verdict.region.as_ref().map(|(table, _)| table.as_str()),
+        "table": verdict.table.as_ref().map(|table| table.as_str()),
         "callers": Vec::from_iter(callers),
         "remedy": verdict.cause.remedy(),
     })

@@ -13,7 +13,6 @@ use std::time::Duration;
 
 pub use exporter::{DEFAULT_PORT, parse_listen_address, serve_metrics};
 pub use facts::IncidentEvent;
-use facts::Phase;
 use metrics::RecentImpacts;
 use parking_lot::Mutex;
 pub use program::Program;
@@ -23,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::client::Client;
 use crate::config::SourceSwitches;
-use crate::incident::{IncidentChange, IncidentTracker};
+use crate::incident::IncidentTracker;
 use crate::monitor::{Cluster, Interest, SampleData, Sampler, UnixTime};
 
 /// What the watcher knows, which is also what its metrics show.
@@ -68,17 +67,13 @@ pub async fn watch(
         }
         let WatchState { cluster, tracker, last_incident_began, recent_impacts } = &mut *state;
         recent_impacts.add_second(cluster);
-        let mut changes = Vec::from_iter(tracker.observe(cluster).map(|change| match change {
-            IncidentChange::Began(incident) => (Phase::Began, incident),
-            IncidentChange::Spread(incident, server) => (Phase::Spread(server), incident),
-            IncidentChange::Ended(incident) => (Phase::Ended, incident),
-        }));
+        let mut changes = tracker.observe(cluster);
         let ongoing = tracker.current.as_ref().map(|incident| incident.began);
         *last_incident_began = ongoing.or(*last_incident_began);
         let is_stopping = stop.is_cancelled();
-        changes.extend(
-            tracker.current.take_if(|_| is_stopping).map(|incident| (Phase::Interrupted, incident)),
-        );
+        if is_stopping {
+            changes.extend(tracker.interrupt());
+        }
         sampler.set_interest(interest(ongoing.is_some()));
         recorder.add_second(std::mem::take(&mut second), ongoing);
         for (phase, incident) in changes {

@@ -59,9 +59,6 @@ fn writes_that_wait_for_a_compaction_are_named() {
     let table = cluster.create_table_with(&[], |schema| {
         let settings = [
             ("MEMSTORE_FLUSHSIZE", "1048576"),
-            // The verdict names the server's fullest memstore, so this one must outgrow those that
-            // other tests have left.
-            ("hbase.hregion.memstore.block.multiplier", "64"),
             ("hbase.hstore.blockingStoreFiles", "1"),
             ("hbase.hstore.compaction.min", "100"),
             ("hbase.hstore.compaction.max", "100"),
@@ -69,6 +66,13 @@ fn writes_that_wait_for_a_compaction_are_named() {
         schema.settings.extend(settings.map(|(name, value)| (name.into(), value.into())));
     });
     let (_, server) = cluster.region_of(&table, b"");
+    // This table's memstore is larger than the blocked one, but far from its own limit.
+    let neighbour = cluster.create_table(&[]);
+    if cluster.region_of(&neighbour, b"").1 != server {
+        cluster.move_region_to(&neighbour, b"", &server);
+    }
+    cluster
+        .write(&neighbour, (0..20).map(|key| Put::new(&[key]).cell(b"d", b"q", &vec![7; 1 << 20])));
     let mut watch = Program::for_cluster(&cluster.address()).watch("queues");
     let writers = load::repeat(&cluster, &table, 8, async |client, table, _| {
         let put = Put::new(&fastrand::u64(..).to_be_bytes()).cell(b"d", b"q", &[7; 50_000]);
@@ -83,7 +87,9 @@ fn writes_that_wait_for_a_compaction_are_named() {
     let spyhop = Program::for_cluster(&cluster.address());
     spyhop.expect_finding("critical", "blocked-writes", &format!("{server}: blocked writes"));
     drop(writers);
-    cluster.block_on(cluster.client.disable_table(&table)).unwrap();
+    for table in [table, neighbour] {
+        cluster.block_on(cluster.client.disable_table(&table)).unwrap();
+    }
     wait_for_no_verdict(&mut watch, &server);
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::FamilySchema;
 use crate::client::guard::WriteGuard;
 use crate::client::locate::{Locator, Registry};
 use crate::client::pb::replication_state::State;
@@ -136,16 +137,13 @@ impl Client {
 
     /// Lists the families whose `REPLICATION_SCOPE` is not 0.
     pub(crate) async fn replicated_families(&self) -> Result<TableFamilies> {
-        let is_replicated = |family: &&pb::ColumnFamilySchema| {
-            let mut settings = family.attributes.iter();
-            settings.any(|setting| setting.first == "REPLICATION_SCOPE" && setting.second != "0")
+        let is_replicated = |family: &&FamilySchema| {
+            family.settings.get(&b"REPLICATION_SCOPE"[..]).is_some_and(|scope| scope != "0")
         };
-        let reply = self.read_from_master(pb::GetTableDescriptorsRequest::default()).await?;
-        let tables = reply.table_schema.iter().filter_map(|schema| {
-            let families = schema.column_families.iter().filter(is_replicated);
+        let tables = self.table_schemas().await?.into_iter().filter_map(|schema| {
+            let families = schema.families.iter().filter(is_replicated);
             let families: BTreeSet<_> = families.map(|family| family.name.to_vec()).collect();
-            let table = TableName::from_wire(schema.table_name.as_ref()?);
-            (!families.is_empty()).then_some((table, families))
+            (!families.is_empty()).then_some((schema.name, families))
         });
         Ok(tables.collect())
     }

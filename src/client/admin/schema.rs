@@ -155,4 +155,13 @@ impl Client {
     pub async fn describe_table(&self, table: &TableName) -> Result<TableSchema> {
         Ok(self.stored_schema(table).await?.schema)
     }
+
+    /// Reads the schemas that the user may see, except those of the system tables.
+    pub(crate) async fn table_schemas(&self) -> Result<Vec<TableSchema>> {
+        let reply = self.read_from_master(pb::GetTableDescriptorsRequest::default()).await?;
+        let schemas = reply.table_schema.into_iter().filter_map(|schema| {
+            Some(TableSchema::from_wire(TableName::from_wire(schema.table_name.as_ref()?), schema))
+        });
+        Ok(schemas.collect())
+    }
 }

@@ -19,8 +19,8 @@ use crate::monitor::call::{RegionShare, RequestSummary, RowFingerprint};
 use crate::monitor::queues::ProbeFailure;
 use crate::monitor::sources::{ExecutorKind, PoolLimits, QueueType};
 use crate::monitor::{
-    CallKind, GroupMembers, PhoenixPool, PoolKind, QueueKind, RunningCall, Sample, SampleData,
-    ServerData, ServerSettings, UnixTime, Wait,
+    CallKind, GroupMembers, MemstoreLimit, PhoenixPool, PoolKind, QueueKind, RunningCall, Sample,
+    SampleData, ServerData, ServerSettings, UnixTime, Wait,
 };
 
 // Samples.
@@ -38,6 +38,7 @@ stored_enum!(StoredSampleData for SampleData {
     "Procedures" => Procedures(procedures: Result<StoredProcedures, String>),
     "DisabledPeers" => DisabledPeers(peers: Result<Vec<String>, String>),
     "Groups" => Groups(groups: Vec<StoredGroupMembers>),
+    "MemstoreLimits" => MemstoreLimits(limits: HashMap<StoredTableName, StoredMemstoreLimit>),
     "Server" => Server(address: StoredAddress, data: StoredServerData),
     "Tick" => Tick,
 });
@@ -68,7 +69,7 @@ stored_value!(StoredTime for UnixTime as i64 {
     read: |millis| Some(UnixTime(millis)),
 });
 
-stored_value!(StoredTableName for TableName as String {
+stored_value!(#[derive(PartialEq, Eq, Hash)] StoredTableName for TableName as String {
     write: ToString::to_string,
     read: |name| name.parse().ok(),
 });
@@ -348,7 +349,14 @@ stored_struct!(StoredSettings for ServerSettings {
     "readers" => readers: Option<u64>,
     "max_held_bytes" => max_held_bytes: u64,
     "blocking_files" => blocking_files: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    "memstore_limit" => memstore_limit: Option<StoredMemstoreLimit>,
     "keeps_call_log" => keeps_call_log: bool,
+});
+
+stored_struct!(StoredMemstoreLimit for MemstoreLimit {
+    "flush_size" => flush_size: Option<u64>,
+    "block_multiplier" => block_multiplier: Option<u64>,
 });
 
 stored_struct!(StoredPoolLimits for PoolLimits {

@@ -68,6 +68,7 @@ enum KeyFrameSlot {
     Status,
     Procedures,
     Groups,
+    MemstoreLimits,
     Settings(ServerAddress),
 }
 
@@ -153,6 +154,7 @@ impl Encoder {
             }
             SampleData::Procedures(Ok(_)) => KeyFrameSlot::Procedures,
             SampleData::Groups(_) => KeyFrameSlot::Groups,
+            SampleData::MemstoreLimits(_) => KeyFrameSlot::MemstoreLimits,
             SampleData::Server(server, ServerData::Settings(_)) => {
                 KeyFrameSlot::Settings(server.clone())
             }

@@ -1,4 +1,5 @@
-//! Samples the cluster-wide sources: the master's status, procedures and server groups, and `hbase:meta`.
+//! Samples the cluster-wide sources: the master's status, procedures, schemas and server groups, and
+//! `hbase:meta`.
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
@@ -11,9 +12,9 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::server_sampler::ServerSampler;
 use super::{DEADLINE, SamplerState, jittered, spawn};
-use crate::client::admin::{ClusterStatus, ServerRole, TableEntry};
+use crate::client::admin::{ClusterStatus, ServerRole, TableEntry, TableSchema};
 use crate::client::{Error, Result, ServerAddress};
-use crate::monitor::{GroupMembers, SampleData};
+use crate::monitor::{GroupMembers, MemstoreLimit, SampleData};
 
 const STATUS_INTERVAL: Duration = Duration::from_millis(1500);
 const LARGE_CLUSTER_INTERVAL: Duration = Duration::from_secs(10);
@@ -24,6 +25,8 @@ const CATALOG_INTERVAL: Duration = Duration::from_secs(10);
 const LARGE_CATALOG_INTERVAL: Duration = Duration::from_secs(60);
 const PROCEDURES_INTERVAL: Duration = Duration::from_secs(2);
 const GROUPS_INTERVAL: Duration = Duration::from_secs(60);
+/// Refused writes cause a read of all schemas, but no more often than this.
+const MIN_SCHEMAS_INTERVAL: Duration = Duration::from_secs(60);
 /// Moving regions cause a read of the server groups, but no more often than this.
 const MIN_GROUPS_INTERVAL: Duration = Duration::from_secs(5);
 /// Only a restart of the master gives a cluster server groups, and the master logs each refusal.
@@ -158,6 +161,20 @@ pub async fn poll_procedures(shared: Arc<SamplerState>) {
         shared.send(SampleData::DisabledPeers(shared.client.disabled_peers().await));
         let pause = started.elapsed() * PAUSE_FACTOR;
         sleep(jittered(pause.clamp(PROCEDURES_INTERVAL, LARGE_CLUSTER_INTERVAL * 3))).await;
+    }
+}
+
+/// Sends the tables' limits on a memstore after a server has refused writes.
+pub async fn poll_memstore_limits(shared: Arc<SamplerState>) {
+    loop {
+        shared.writes_were_refused.notified().await;
+        if let Ok(schemas) = log_failure(shared.client.table_schemas().await) {
+            let limit = |schema: &TableSchema| {
+                Some((schema.name.clone(), MemstoreLimit::of_table(schema)?))
+            };
+            shared.send(SampleData::MemstoreLimits(schemas.iter().filter_map(limit).collect()));
+        }
+        sleep(MIN_SCHEMAS_INTERVAL).await;
     }
 }
 

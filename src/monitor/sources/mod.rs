@@ -70,7 +70,7 @@ pub struct Interest {
 pub struct Sampler {
     shared: Arc<SamplerState>,
     samples: mpsc::Receiver<Sample>,
-    _tasks: [AbortOnDropHandle<()>; 5],
+    _tasks: [AbortOnDropHandle<()>; 6],
 }
 
 /// What the sampling tasks share.
@@ -88,6 +88,8 @@ struct SamplerState {
     regions_moved: Notify,
     /// Wakes the task that reads the server groups.
     groups_may_have_changed: Notify,
+    /// Wakes the task that reads the tables' limits on a memstore.
+    writes_were_refused: Notify,
     samples: mpsc::Sender<Sample>,
 }
 
@@ -104,6 +106,7 @@ impl Sampler {
             slow_servers: Mutex::default(),
             regions_moved: Notify::new(),
             groups_may_have_changed: Notify::new(),
+            writes_were_refused: Notify::new(),
             samples: sender,
         });
         let tasks = [
@@ -111,6 +114,7 @@ impl Sampler {
             spawn(master::poll_catalog(shared.clone())),
             spawn(master::poll_procedures(shared.clone())),
             spawn(master::poll_groups(shared.clone())),
+            spawn(master::poll_memstore_limits(shared.clone())),
             spawn(send_ticks(shared.clone())),
         ];
         Self { shared, samples, _tasks: tasks }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::scheduler::{self, ExecutorKind, PoolLimits, QueueType, Scheduler};
 use crate::client::admin::{ServerRole, Version};
+use crate::monitor::MemstoreLimit;
 use crate::monitor::queues::PerPool;
 
 pub const PATH: &str = "/conf?format=json";
@@ -30,6 +31,7 @@ pub struct ServerSettings {
     pub max_held_bytes: u64,
     /// A store with this many files delays its region's flush.
     pub blocking_files: Option<u64>,
+    pub memstore_limit: Option<MemstoreLimit>,
     /// Whether the server keeps the logs of slow and of large calls.
     pub keeps_call_log: bool,
 }
@@ -130,6 +132,7 @@ impl ServerSettings {
             },
             max_held_bytes: count("hbase.ipc.server.max.callqueue.size").unwrap_or(1 << 30),
             blocking_files: count("hbase.hstore.blockingStoreFiles"),
+            memstore_limit: MemstoreLimit::from_settings(count),
             keeps_call_log: text(CALL_LOG).is_some_and(|value| value.eq_ignore_ascii_case("true")),
         }
     }

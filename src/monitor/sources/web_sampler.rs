@@ -282,6 +282,11 @@ impl<'a> WebSampler<'a> {
             bean.contains_key(&Attribute::Requests) && self.sampler.shared.sources.probe;
         let is_old = has_counter && self.last_server_beans.as_ref().is_some_and(is_cached);
         if !bean.is_empty() && !is_old {
+            let refused = |bean: &Bean| bean.get(&Attribute::BlockedWrites).copied().unwrap_or(0);
+            if refused(&bean) > self.last_server_beans.as_ref().map_or(0, |(_, last)| refused(last))
+            {
+                self.sampler.shared.writes_were_refused.notify_one();
+            }
             self.last_server_beans = Some((Instant::now(), bean.clone()));
             self.sampler.send(ServerData::ServerBeans {
                 bean,

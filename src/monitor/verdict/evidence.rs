@@ -170,29 +170,32 @@ impl<'a> Evidence<'a> {
         }
         let place = [GroupBy::Region, GroupBy::Table].into_iter().find_map(|by| {
             let time = dominant_consumer(calls, by)?;
-            let (names, region) = match &time.consumer {
+            let (names, table, key) = match time.consumer.clone() {
                 Consumer::Region(table, key) => {
-                    (self.region_names(&format!("{table} "), *key), Some((table.clone(), *key)))
+                    (self.region_names(&format!("{table} "), key), table, Some(key))
                 }
-                Consumer::Table(table) => ((table.to_string(), table.to_string().into()), None),
+                Consumer::Table(table) => {
+                    ((table.to_string(), table.to_string().into()), table, None)
+                }
                 _ => return None,
             };
-            Some((time, names, region))
+            Some((time, names, table, key))
         });
-        let region = place.and_then(|(time, (title, phrase), region)| {
+        let table = place.as_ref().map(|(_, _, table, _)| table.clone());
+        let region = place.and_then(|(time, (title, phrase), table, key)| {
             finding += &format!(" {preposition} {title}");
-            if region.is_some() && time.region_source == RegionSource::Rates {
+            if key.is_some() && time.region_source == RegionSource::Rates {
                 finding += " (going by rates)";
             }
             let (before, after) =
                 if time.is_mostly_inferred { (", probably", ",") } else { ("", "") };
             words.extend([format!("{before} {preposition} ").into(), phrase, after.into()]);
-            region
+            Some((table, key?))
         });
         let callers = self.callers(calls);
         finding += &format!(" for {}", format_clients(calls));
         words.push(format!(" for {}", self.describe_clients(calls, &callers)).into());
-        Verdict { cause, finding, wording: words.into(), region, callers }
+        Verdict { cause, finding, wording: words.into(), region, table, callers }
     }
 
     /// Names the clients like [`format_clients`], but with their user if one stands out.
@@ -220,8 +223,9 @@ impl<'a> Evidence<'a> {
         [before, after]: [&str; 2],
     ) -> Verdict {
         let (title, phrase) = self.region_names("", key);
-        let region = self.server.region(key).map(|view| (view.region.table().clone(), key));
-        Verdict { region, ..Verdict::new(cause, released.join(&title)) }.worded(vec![
+        let table = self.server.region(key).map(|view| view.region.table().clone());
+        let region = table.clone().map(|table| (table, key));
+        Verdict { region, table, ..Verdict::new(cause, released.join(&title)) }.worded(vec![
             before.into(),
             phrase,
             after.into(),

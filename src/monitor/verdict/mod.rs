@@ -8,6 +8,8 @@ mod stall;
 mod tests;
 mod wording;
 
+use std::time::Duration;
+
 pub use cause::Cause;
 use stall::StallTimes;
 use wording::{Phrase, Wording};
@@ -17,6 +19,11 @@ use super::{Cluster, Server, UnixTime};
 use crate::client::TableName;
 use crate::client::admin::RegionKey;
 use crate::lens::Lenses;
+
+/// A new verdict is followed for this long, so that its remedy rests on measured rates.
+const SETTLING_TIME: Duration = Duration::from_millis(1500);
+/// The regions' rates show a load once its verdict has lasted this long.
+const RATES_DELAY: Duration = Duration::from_millis(3500);
 
 /// The cause of a server's trouble, and what was seen of it.
 #[derive(Debug, Clone, PartialEq)]
@@ -28,6 +35,8 @@ pub struct Verdict {
     wording: Wording,
     /// The region at fault, if there is one.
     pub region: Option<(TableName, RegionKey)>,
+    /// The table at fault. It can be known without a region, as when scans run all over it.
+    pub table: Option<TableName>,
     /// Whose calls the verdict rests on, with the one that holds the most handlers first. It is
     /// empty if the running calls could not be read.
     pub callers: Vec<Caller>,
@@ -37,7 +46,7 @@ impl Verdict {
     fn new(cause: Cause, finding: impl Into<String>) -> Self {
         let finding = finding.into();
         let wording = Phrase::from(finding.as_str()).into();
-        Self { cause, finding, wording, region: None, callers: Vec::new() }
+        Self { cause, finding, wording, region: None, table: None, callers: Vec::new() }
     }
 
     fn worded(self, wording: impl Into<Wording>) -> Self {
@@ -48,13 +57,6 @@ impl Verdict {
     /// scan's range; those are in [`Self::callers`].
     pub fn describe(&self, lenses: &Lenses) -> String {
         format!("{}: {}", self.cause.describe(), self.wording.to_text(lenses))
-    }
-
-    /// Whether the cause is a load on some region, and that region has not been found. In a stall's
-    /// first seconds the rates do not show it yet, and a remedy would aim at another.
-    pub fn lacks_region(&self) -> bool {
-        matches!(self.cause, Cause::HeavyScans | Cause::HotRow | Cause::HotRegion)
-            && self.region.is_none()
     }
 
     /// Returns the cause and the finding as one line of machine-readable output.
@@ -71,6 +73,16 @@ pub struct Incident {
     pub until: UnixTime,
     /// The value of [`Cluster::ticks`] at `until`.
     pub last_tick: u64,
+}
+
+impl Incident {
+    /// Whether the cause is a load on some table, and that table may still be found. In a stall's
+    /// first seconds the rates do not show it yet, and a remedy would aim at another.
+    pub fn awaits_table(&self) -> bool {
+        matches!(self.verdict.cause, Cause::HeavyScans | Cause::HotRow | Cause::HotRegion)
+            && self.verdict.table.is_none()
+            && self.until.since(self.since) < RATES_DELAY
+    }
 }
 
 /// One server's verdict, and what is carried over from second to second to reach it.
@@ -98,6 +110,17 @@ pub fn is_pending(server: &Server, now: UnixTime) -> bool {
     is_troubled && server.verdict_state.verdict().is_none()
 }
 
+/// Whether a server's verdict is pending, or so new that its table, its user or its rates may be
+/// missing. It is then too early to suggest a remedy.
+pub fn is_unsettled(server: &Server, now: UnixTime) -> bool {
+    let state = &server.verdict_state;
+    let incident = state.incident.as_ref().filter(|_| state.is_ongoing && !server.is_stale());
+    is_pending(server, now)
+        || incident.is_some_and(|incident| {
+            incident.awaits_table() || incident.until.since(incident.since) < SETTLING_TIME
+        })
+}
+
 /// Updates every server's verdict. It is called once a second.
 pub(super) fn update_verdicts(cluster: &mut Cluster) {
     let (now, last_tick) = (cluster.now, cluster.ticks);
@@ -109,7 +132,7 @@ pub(super) fn update_verdicts(cluster: &mut Cluster) {
     let stalled_servers =
         servers.iter().filter(|server| server.verdict_state.stall.is_stalled()).count();
     for server in servers {
-        let verdict = rules::find_verdict(server, now, stalled_servers);
+        let verdict = rules::find_verdict(server, now, stalled_servers, &cluster.memstore_limits);
         let state = &mut server.verdict_state;
         let was_ongoing = std::mem::replace(&mut state.is_ongoing, verdict.is_some());
         if let Some(verdict) = verdict {

@@ -1,18 +1,22 @@
 //! The rules that lead to a verdict, from the most specific cause to the least. The first rule that
 //! fits is used.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use super::evidence::{Activity, DOMINANT_SHARE, Evidence, dominant_consumer, format_clients};
 use super::stall::slow_phoenix_pool;
 use super::wording::Phrase;
 use super::{Cause, Verdict};
+use crate::client::admin::{RegionKey, RegionLoad};
 use crate::lens::units::{
     format_age, format_compact, format_count, format_duration, format_size, or_unknown,
 };
 use crate::monitor::handler_time::{AttributedCall, Consumer, GroupBy, RegionSource, rank_by_key};
 use crate::monitor::queues::{NOTICEABLE_WAIT, ProbeFailure};
-use crate::monitor::{CallKind, Metric, PoolKind, Server, Unit, UnixTime, Wait};
+use crate::monitor::{
+    CallKind, MemstoreLimit, Metric, PoolKind, Server, TableMemstoreLimits, Unit, UnixTime, Wait,
+};
 
 /// A scan call that runs this long counts as heavy, and not as a short look-up.
 const LONG_SCAN_MS: u64 = 200;
@@ -31,7 +35,12 @@ const HEAVY_GC_SHARE: f64 = 0.3;
 /// A server pauses often if its priority probe was slow in this many of the last ten seconds.
 const PAUSING_SECONDS: usize = 3;
 
-pub fn find_verdict(server: &Server, now: UnixTime, stalled_servers: usize) -> Option<Verdict> {
+pub fn find_verdict(
+    server: &Server,
+    now: UnixTime,
+    stalled_servers: usize,
+    memstore_limits: &TableMemstoreLimits,
+) -> Option<Verdict> {
     if server.is_stale() {
         return unresponsive_verdict(server);
     }
@@ -42,7 +51,7 @@ pub fn find_verdict(server: &Server, now: UnixTime, stalled_servers: usize) -> O
         (stall.is_stalled() || is_pausing_often(server), &|| evidence.garbage_collection()),
         (true, &|| evidence.slow_wal()),
         (stall.is_stalled(), &|| evidence.heavy_scans()),
-        (true, &|| evidence.blocked_writes()),
+        (true, &|| evidence.blocked_writes(memstore_limits)),
         (stall.is_priority_stalled(), &|| {
             Evidence::new(server, PoolKind::Priority, now, 0).priority_pool()
         }),
@@ -141,7 +150,7 @@ impl Evidence<'_> {
         self.reaches(Metric::FlushQueue, 1.0) || self.reaches(Metric::BlockedTime, 0.01)
     }
 
-    fn blocked_writes(&self) -> Option<Verdict> {
+    fn blocked_writes(&self, memstore_limits: &TableMemstoreLimits) -> Option<Verdict> {
         let limit = self.server.settings.as_ref().and_then(|settings| settings.blocking_files);
         let files = self.format_current(Metric::MostStoreFiles);
         // The server says neither which region is blocked nor which store has the most files, so
@@ -170,9 +179,7 @@ impl Evidence<'_> {
         // verdict.
         let refused = self.current(Metric::BlockedWrites).filter(|&rate| rate >= 0.25)?;
         let refused = Unit::PerSecond.format(refused);
-        let loads = self.server.report.iter().flat_map(|report| report.value.regions.iter());
-        let (&key, load) =
-            loads.max_by_key(|(key, load)| (load.memstore_mib, load.files, **key))?;
+        let (key, load) = self.fullest_memstore(memstore_limits)?;
         let size = format_size(load.memstore_bytes());
         Some(self.verdict_about_region(
             Cause::BlockedWrites,
@@ -186,6 +193,20 @@ impl Evidence<'_> {
                 &format!(", which has the fullest memstore ({size}){file_note}"),
             ],
         ))
+    }
+
+    /// Returns the region whose memstore is nearest to its own limit, or furthest past it.
+    fn fullest_memstore(&self, limits: &TableMemstoreLimits) -> Option<(RegionKey, &RegionLoad)> {
+        let server_limit =
+            self.server.settings.as_ref().and_then(|settings| settings.memstore_limit);
+        let own_limits: HashMap<_, _> = (self.server.regions.iter())
+            .filter_map(|view| Some((view.key, *limits.get(view.region.table())?)))
+            .collect();
+        let loads = self.server.report.iter().flat_map(|report| report.value.regions.iter());
+        loads.map(|(&key, load)| (key, load)).max_by_key(|&(key, load)| {
+            let limit = MemstoreLimit::bytes(own_limits.get(&key).copied(), server_limit);
+            (load.memstore_bytes() * 1000 / limit, load.memstore_mib, load.files, key)
+        })
     }
 
     fn priority_pool(&self) -> Option<Verdict> {

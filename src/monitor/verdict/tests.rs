@@ -1,13 +1,19 @@
 //! Tests that each cause is found in a made-up cluster, and that a healthy server gets no verdict.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use crate::client::admin::{RegionKey, RegionLoad};
 use crate::monitor::beans::Attribute;
 use crate::monitor::call::RowFingerprint;
 use crate::monitor::caller::tests::{logged_call, opening_call};
 use crate::monitor::queues::ProbeFailure;
-use crate::monitor::scenario::{Scenario, call, region_key};
-use crate::monitor::{CallKind, PhoenixPool, PoolKind, QueueKind, RunningCall, ServerData, Wait};
+use crate::monitor::recording::FrameBuffer;
+use crate::monitor::scenario::{Scenario, address, call, region_key};
+use crate::monitor::{
+    CallKind, MemstoreLimit, PhoenixPool, PoolKind, QueueKind, RunningCall, SampleData, ServerData,
+    Wait,
+};
 
 fn verdict_text(scenario: &Scenario) -> String {
     scenario.server(1).verdict_state.verdict().map_or(String::new(), |verdict| verdict.summary())
@@ -167,6 +173,32 @@ fn blocked_writes_need_no_queue_and_say_what_they_wait_for() {
         assert!(found.starts_with("blocked writes") && found.contains(expected), "{found}");
         assert_eq!(verdict_text(scenario.advance(40)), "");
     }
+}
+
+#[test]
+fn refused_writes_are_laid_to_the_memstore_that_is_fullest_for_its_own_limit() {
+    let mut scenario = Scenario::healthy();
+    // The region of another table has a larger memstore than any of shop:orders.
+    scenario.change_status = |status| {
+        let loads = Arc::make_mut(&mut status.servers[0].regions);
+        let memstore = |memstore_mib| RegionLoad { memstore_mib, ..RegionLoad::default() };
+        loads.insert(region_key(0), memstore(8));
+        loads.insert(RegionKey::parse("aaaa").unwrap(), memstore(72));
+    };
+    scenario.set_server_beans(1, &[(Attribute::BlockedWrites, 120)]);
+    assert!(verdict_text(scenario.advance(1)).contains("72 MB of region"));
+    let limit = MemstoreLimit { flush_size: Some(2 << 20), block_multiplier: None };
+    scenario.send(SampleData::MemstoreLimits([("shop:orders".parse().unwrap(), limit)].into()));
+    assert!(verdict_text(scenario.advance(1)).contains("8.0 MB of shop:orders [start, g)"));
+    scenario.set_settings(1, &[("hbase.hregion.memstore.flush.size", "16777216")]);
+    assert!(verdict_text(scenario.advance(1)).contains("72 MB of region"));
+
+    let frames = FrameBuffer::from_samples(&scenario.samples);
+    let words = [1, 0].map(|ago| {
+        let cluster = frames.cluster_at(scenario.now - Duration::from_secs(ago), || true).unwrap();
+        cluster.servers[&address(1)].verdict_state.verdict().unwrap().summary()
+    });
+    assert!(words[0].contains("8.0 MB of") && words[1].contains("72 MB of"), "{words:?}");
 }
 
 #[test]

@@ -158,9 +158,8 @@ pub fn add_events(report: &mut Report) {
     let events = view.cluster.servers.iter().flat_map(|(address, server)| {
         server.events.iter().map(move |event| (address, server, event))
     });
-    // A move is an event on both of its servers, and is listed for the one that it left.
     let events = events.filter(|(.., event)| {
-        !matches!(event.kind, EventKind::Compacted(_) | EventKind::Arrived(_, Some(_)))
+        !matches!(event.kind, EventKind::Compacted(_)) && !event.kind.is_arrival_of_a_move()
     });
     let mut events: Vec<_> = events.collect();
     events.sort_by_key(|(.., event)| Reverse(event.at));
