@@ -144,7 +144,11 @@ impl OperationSteps for RowsDelete {
                 true => "A row that is written to from now on is left alone.".into(),
                 false => "Each row is read again just before its delete, and left alone if it has been written to.".into(),
             });
+            let keeps_copies = stale_index.is_some() && flags.erase;
             facts.extend(stale_index);
+            facts.extend(keeps_copies.then(|| {
+                "An erasure reaches only this table. An index may keep the values through a rebuild, so drop it and create it again.".into()
+            }));
         }
         match &erasure {
             Some(erasure) => facts.extend(erasure.plan(&mut list).await?),

@@ -1,6 +1,6 @@
 //! Jobs that are stopped, killed or slowed, and jobs whose regions move, split or lose their server.
 
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 
 use spyhop::client::{Put, TableName};
 
@@ -9,7 +9,8 @@ use crate::support::program::Program;
 use crate::support::{cluster, eventually, load};
 
 fn start(spyhop: &Program, line: &str) -> Child {
-    spyhop.command(&Vec::from_iter(line.split(' '))).spawn().unwrap()
+    // A repair prints a line for each column, and would wait for a full pipe.
+    spyhop.command(&Vec::from_iter(line.split(' '))).stdout(Stdio::null()).spawn().unwrap()
 }
 
 /// Returns the checkpoint of the program's one job, if it has saved one.
@@ -93,6 +94,34 @@ fn a_resumed_delete_is_undone_by_one_id() {
     assert_eq!(spyhop.json("undo --list").len(), 1);
     undo(&spyhop, &deleted);
     assert_eq!(cluster.contents(&table), before);
+}
+
+#[test]
+fn a_resumed_repair_leaves_the_tables_equal_and_is_undone_by_one_id() {
+    let cluster = cluster::shared();
+    let spyhop = Program::for_cluster(&cluster.address());
+    let (source, target) = (cluster.create_numbered_table(3000, &[]), cluster.create_table(&[]));
+    cluster.write(&target, [Put::new(b"surplus").cell(b"d", b"n", b"1")]);
+    let before = cluster.contents(&target);
+    let line = format!("diff {source} {target} --settle 0 --repair --delete --yes");
+    kill_and_interrupt(&spyhop, &line, 4);
+    let repaired = run_line(&spyhop, &format!("{line} --resume"), 0, &["3,001 columns"]);
+    assert_eq!(cluster.contents(&target), cluster.contents(&source));
+    undo(&spyhop, &repaired);
+    assert_eq!(cluster.contents(&target), before);
+}
+
+#[test]
+fn a_resumed_erasure_leaves_no_cell_and_no_key() {
+    let cluster = cluster::shared();
+    let (spyhop, table) =
+        (Program::for_cluster(&cluster.address()), cluster.create_numbered_table(700, &["r300"]));
+    let line = format!("delete-rows {table} --start r050 --erase --yes");
+    kill_and_interrupt(&spyhop, &line, 4);
+    run_line(&spyhop, &format!("{line} --resume"), 0, &["Erased 650 rows"]);
+    assert!(keys(&spyhop, &table).ends_with("r049"));
+    assert_eq!(spyhop.output(&format!("scan {table} --raw --start r050")), "");
+    assert_eq!(files_holding(&spyhop, "r051"), [""; 0]);
 }
 
 #[test]
