@@ -71,6 +71,10 @@ impl Cluster {
         self.servers() * REGIONS_PER_SERVER
     }
 
+    pub fn regions_of(&self, server: usize) -> impl Iterator<Item = usize> {
+        (server..self.regions()).step_by(self.servers())
+    }
+
     pub fn name(&self, server: usize) -> pb::ServerName {
         let port = Some(self.ports[server][0].into());
         pb::ServerName { host_name: "127.0.0.1".into(), port, start_code: Some(1) }
@@ -122,7 +126,7 @@ impl Cluster {
                 ..Default::default()
             }
         };
-        (server..self.regions()).step_by(self.servers()).map(load).collect()
+        self.regions_of(server).map(load).collect()
     }
 
     pub fn millis(&self) -> u64 {

@@ -103,6 +103,9 @@ fn reply(cluster: &Cluster, server: usize, request: &pb::RequestHeader, body: By
         "GetRegionLoad" => encoded(pb::GetRegionLoadResponse {
             region_loads: cluster.loads(server, cluster.millis()),
         }),
+        "GetOnlineRegion" => encoded(pb::GetOnlineRegionResponse {
+            region_info: cluster.regions_of(server).map(region_info).collect(),
+        }),
         "Scan" => {
             encoded(scan(cluster, Message::decode_length_delimited(body).unwrap(), &mut cells))
         }

@@ -8,7 +8,10 @@ use super::{CommandError, CommandResult, Session};
 use crate::change::Wording;
 use crate::health::{self, Finding, Outcome, Severity};
 use crate::lens::escape_for_terminal;
+use crate::lens::units::format_thousands;
 
+/// An outage can give a finding for every region, which would bury those of the other checks.
+const MAX_LISTED_PER_CHECK: usize = 20;
 /// Nagios cuts a plugin's output at a few kilobytes.
 const MAX_NAGIOS_FINDINGS: usize = 10;
 
@@ -66,7 +69,7 @@ pub async fn run(session: &Session, args: Args) -> CommandResult {
     let printed = if args.nagios {
         print_for_nagios(&outcome, state)
     } else if listing.is_table_format() {
-        print_for_people(&outcome)
+        print_for_people(&outcome, &mut io::stdout().lock())
     } else {
         // Cron mails whatever is printed, so a healthy cluster gets no summary.
         if !matches!(state, NagiosState::Ok) {
@@ -83,18 +86,28 @@ pub async fn run(session: &Session, args: Args) -> CommandResult {
     }
 }
 
-fn print_for_people(outcome: &Outcome) -> io::Result<()> {
-    let mut out = io::stdout().lock();
-    for (index, finding) in outcome.findings.iter().enumerate() {
-        let (label, check) = (finding.label().to_uppercase(), finding.check.name());
-        let evidence = escape_for_terminal(&format!("{}: {}", finding.subject, finding.evidence));
-        writeln!(out, "{label:10}{check:17}{evidence}")?;
-        // Findings in a row often share their advice, which then stands once, after the last.
-        let next = outcome.findings.get(index + 1);
-        let is_repeated = next.is_some_and(|next| next.advice == finding.advice);
-        let advice = Some(finding.advice.clone()).filter(|_| !is_repeated);
-        for line in advice.into_iter().chain(finding.command()) {
-            writeln!(out, "{:27}{}", "", escape_for_terminal(&line))?;
+fn print_for_people(outcome: &Outcome, out: &mut impl Write) -> io::Result<()> {
+    let is_same_kind = |a: &Finding, b: &Finding| (a.label(), a.check) == (b.label(), b.check);
+    for kind in outcome.findings.chunk_by(is_same_kind) {
+        let (listed, rest) = kind.split_at(kind.len().min(MAX_LISTED_PER_CHECK));
+        let heading = format!("{:10}{:17}", kind[0].label().to_uppercase(), kind[0].check.name());
+        for (index, finding) in listed.iter().enumerate() {
+            let evidence = format!("{}: {}", finding.subject, finding.evidence);
+            writeln!(out, "{heading}{}", escape_for_terminal(&evidence))?;
+            // Findings in a row often share their advice, which then stands once, after the last.
+            let is_repeated =
+                listed.get(index + 1).is_some_and(|next| next.advice == finding.advice);
+            let advice = Some(finding.advice.clone()).filter(|_| !is_repeated);
+            for line in advice.into_iter().chain(finding.command()) {
+                writeln!(out, "{:27}{}", "", escape_for_terminal(&line))?;
+            }
+        }
+        if !rest.is_empty() {
+            writeln!(
+                out,
+                "{heading}and {} more; -o jsonl lists all",
+                format_thousands(rest.len() as u64)
+            )?;
         }
     }
     writeln!(out, "{}", escape_for_terminal(&outcome.summary()))
@@ -118,4 +131,26 @@ fn print_for_nagios(outcome: &Outcome, state: NagiosState) -> io::Result<()> {
         let text = format!("{} {}. {}", finding.label(), describe(finding), finding.advice);
         writeln!(out, "{}", escape_for_nagios(&text))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::{CheckName, CheckSettings};
+
+    #[test]
+    fn a_flood_of_one_finding_does_not_bury_the_others() {
+        let closed = |region| {
+            Finding::new(CheckName::Regions, Severity::Critical, region, "closed", "Open it.")
+        };
+        let off =
+            Finding::new(CheckName::Balancer, Severity::Warning, "cluster", "off", "Switch it on.");
+        let outcome =
+            Outcome::new((0..5000).map(closed).chain([off]).collect(), &CheckSettings::default());
+        let mut text = Vec::new();
+        print_for_people(&outcome, &mut text).unwrap();
+        let text = String::from_utf8(text).unwrap();
+        assert_eq!(text.lines().count(), 25, "{text}");
+        assert!(text.contains("and 4,980 more") && text.contains("cluster: off"), "{text}");
+    }
 }

@@ -114,7 +114,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub(super) fn new(mut findings: Vec<Finding>, settings: &CheckSettings) -> Self {
+    pub fn new(mut findings: Vec<Finding>, settings: &CheckSettings) -> Self {
         findings.retain(|finding| !settings.ignores(finding.check, Some(&finding.subject)));
         findings.sort_by_key(|finding| (finding.severity, !finding.is_checked, finding.check));
         Self { findings, ignored: settings.ignored.iter().map(ToString::to_string).collect() }

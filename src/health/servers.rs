@@ -17,8 +17,8 @@ use crate::operate::checks::format_list;
 
 /// Each server has this long to answer every source once.
 const FIRST_READ_DEADLINE: Duration = Duration::from_secs(15);
-/// A troubled server is watched for this many more seconds. The slowest verdict needs four.
-const VERDICT_SECONDS: u64 = 6;
+/// A troubled server is watched for this many more seconds. A verdict and its remedy need six.
+const VERDICT_SECONDS: u64 = 7;
 /// A rate of refused writes needs two reads of a bean. They are 10 s apart, and 20 s on a very large
 /// cluster.
 const BLOCKED_WRITES_SECONDS: u64 = 23;

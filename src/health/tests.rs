@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use super::*;
 use crate::client::admin::{PeerLoad, RegionLoad};
-use crate::monitor::ServerData;
 use crate::monitor::beans::Attribute;
 use crate::monitor::scenario::{Scenario, address, region_key};
+use crate::monitor::{GroupMembers, SampleData, ServerData};
 
 const BLOCKING_FILES: (&str, &str) = ("hbase.hstore.blockingStoreFiles", "16");
 
@@ -114,6 +114,20 @@ fn poor_locality_skew_and_size_are_advice_and_leave_the_cluster_healthy() {
         found(scenario.advance(1))[0]
             .starts_with("advice region-size shop:orders: it has 1 region above 30 GB")
     );
+}
+
+#[test]
+fn a_server_is_skewed_only_among_those_that_could_take_its_regions() {
+    let mut scenario = scenario_with(&[]);
+    let view = scenario.server(1).regions[0].clone();
+    scenario.cluster.servers.get_mut(&address(1)).unwrap().regions = vec![view; 59];
+    assert_eq!(
+        found(&scenario),
+        ["advice skew rs-1.example.com:16020: it has 59 regions, and a server has 20 on average"]
+    );
+    let alone = GroupMembers { name: "etl".into(), servers: vec![address(1)] };
+    scenario.send(SampleData::Groups(vec![alone]));
+    assert_eq!(found(&scenario), [""; 0]);
 }
 
 #[test]

@@ -81,7 +81,7 @@ impl Replay {
             if began.is_some_and(|began| cluster.now < began) {
                 continue;
             }
-            if let Some((Phase::Ended, incident)) = tracker.observe(&cluster).pop() {
+            if let Some((Phase::Ended, incident)) = tracker.observe(&cluster) {
                 let details = std::mem::take(&mut details);
                 replay.incidents.push(ReplayedIncident { incident, details, is_over: true });
             } else if tracker.current.is_some() {

@@ -99,7 +99,8 @@ fn a_server_that_stays_down_does_not_hide_the_surges_on_another() {
     calm(&mut scenario, 400);
     [1, 3].into_iter().for_each(|number| scenario.refuse_connections(number));
     let told = phases(scenario.advance(5)).0.into_iter().map(|(phase, _)| phase);
-    let spread = [1, 1, 1, 3].map(|number| Phase::Spread(address(number)));
+    let spread =
+        [vec![address(1)], vec![address(1)], vec![address(1), address(3)]].map(Phase::Spread);
     assert_eq!(Vec::from_iter(told), [&[Phase::Began][..], &spread].concat());
 }
 

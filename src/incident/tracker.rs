@@ -216,8 +216,8 @@ pub fn troubled_servers(
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Phase {
     Began,
-    /// A long incident has reached this server.
-    Spread(ServerAddress),
+    /// A long incident has reached these servers.
+    Spread(Vec<ServerAddress>),
     Ended,
     /// The tracking stops before the incident's end has been seen.
     Interrupted,
@@ -234,9 +234,9 @@ impl IncidentTracker {
     }
 
     /// Takes the cluster's state after a tick, and returns what has happened in that second.
-    pub fn observe(&mut self, cluster: &Cluster) -> Vec<(Phase, ClusterIncident)> {
+    pub fn observe(&mut self, cluster: &Cluster) -> Option<(Phase, ClusterIncident)> {
         let (now, was_quiet) = (cluster.now, self.current.is_none());
-        let mut phases = Vec::new();
+        let mut reached = Vec::new();
         for (address, server, verdict) in troubled_servers(cluster) {
             let incident = self.current.get_or_insert_with(|| ClusterIncident {
                 began: now,
@@ -249,17 +249,16 @@ impl IncidentTracker {
             let is_recent =
                 |known: &Trouble| known.server == *address && now.since(known.until) < NEWS_AFTER;
             if now.since(incident.began) >= NEWS_AFTER && !incident.troubles.iter().any(is_recent) {
-                phases.push(Phase::Spread(address.clone()));
+                reached.push(address.clone());
             }
             incident.add_second(address, server, verdict, now);
         }
         let is_over = |incident: &mut ClusterIncident| now.since(incident.until) >= self.quiet_time;
-        if was_quiet {
-            phases.push(Phase::Began);
-        } else if let Some(incident) = self.current.take_if(is_over) {
-            return vec![(Phase::Ended, incident)];
+        match (was_quiet, reached.is_empty()) {
+            (true, _) => Some((Phase::Began, self.current.clone()?)),
+            (false, false) => Some((Phase::Spread(reached), self.current.clone()?)),
+            (false, true) => Some((Phase::Ended, self.current.take_if(is_over)?)),
         }
-        phases.into_iter().filter_map(|phase| Some((phase, self.current.clone()?))).collect()
     }
 
     /// Gives up the current incident, if there is one.

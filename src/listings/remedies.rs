@@ -70,11 +70,11 @@ pub async fn read(_: Args, context: &ListingContext) -> Result<Report, Error> {
 }
 
 /// Returns the remedies for a server's current or last verdict, the likeliest to help first.
-/// There are none while it is too early to tell which table they should aim at.
+/// There are none while it is too early to tell which region they should aim at.
 pub fn offers_for(address: &ServerAddress, cluster: &Cluster, lenses: &Lenses) -> Vec<Offer> {
     let Some(server) = cluster.servers.get(address) else { return Vec::new() };
     let incident = server.verdict_state.incident.as_ref();
-    let Some(incident) = incident.filter(|incident| !incident.awaits_table()) else {
+    let Some(incident) = incident.filter(|incident| !incident.awaits_region()) else {
         return Vec::new();
     };
     let named =
@@ -264,8 +264,9 @@ mod tests {
     }
 
     #[test]
-    fn a_remedy_waits_for_the_rates_only_if_the_calls_show_no_table() {
-        assert_eq!(seconds_until_a_throttle([Some(0), Some(3)], 500), Some(2));
+    fn a_remedy_waits_for_the_rates_only_if_the_calls_show_no_region() {
+        assert_eq!(seconds_until_a_throttle([Some(0), Some(0)], 500), Some(2));
+        assert_eq!(seconds_until_a_throttle([Some(0), Some(3)], 500), Some(6));
         assert_eq!(seconds_until_a_throttle([None, None], 0), Some(6));
     }
 

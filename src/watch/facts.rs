@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 use super::recorder::Recorded;
 use crate::incident::{ClusterIncident, Phase, Trouble};
 use crate::lens::Lenses;
-use crate::lens::units::format_age;
+use crate::lens::units::{format_age, format_count};
 use crate::monitor::UnixTime;
 use crate::transfer::Record;
 
@@ -46,13 +46,18 @@ impl IncidentEvent {
         let files: Vec<_> = files.iter().map(|path| path.display().to_string()).collect();
         let (troubles, now) = (incident.main_troubles(), UnixTime::now());
         let main = match &phase {
-            Phase::Spread(server) => troubles
-                .iter()
-                .find(|trouble| trouble.server == *server && trouble.until == incident.until),
+            Phase::Spread(servers) => troubles.iter().find(|trouble| {
+                servers.contains(&trouble.server) && trouble.until == incident.until
+            }),
             _ => troubles.first(),
         };
         let verdict = main.map(|main| format!("{}: {}", main.label, main.verdict.describe(lenses)));
-        let summary = match phase {
+        let summary = match &phase {
+            Phase::Spread(servers) if servers.len() > 1 => format!(
+                "{}; it has also reached {}",
+                verdict.unwrap_or_default(),
+                format_count(servers.len() - 1, "other server")
+            ),
             Phase::Began | Phase::Spread(_) => verdict.unwrap_or_default(),
             Phase::Ended | Phase::Interrupted => {
                 let wait = incident

@@ -67,7 +67,7 @@ pub async fn watch(
         }
         let WatchState { cluster, tracker, last_incident_began, recent_impacts } = &mut *state;
         recent_impacts.add_second(cluster);
-        let mut changes = tracker.observe(cluster);
+        let mut changes = Vec::from_iter(tracker.observe(cluster));
         let ongoing = tracker.current.as_ref().map(|incident| incident.began);
         *last_incident_began = ongoing.or(*last_incident_began);
         let is_stopping = stop.is_cancelled();

@@ -82,7 +82,9 @@ impl IncidentRecorder {
             samples.retain(|sample| {
                 matches!(
                     sample.data,
-                    SampleData::Groups(_) | SampleData::Server(_, ServerData::Settings(_))
+                    SampleData::Groups(_)
+                        | SampleData::MemstoreLimits(_)
+                        | SampleData::Server(_, ServerData::Settings(_))
                 )
             });
             samples.extend(catalog);

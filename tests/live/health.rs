@@ -78,6 +78,27 @@ fn an_empty_server_a_stuck_region_and_the_lock_behind_it_are_shown() {
     tui.expect("Regions in transition  none").expect("Procedures  none");
 }
 
+#[test]
+#[ignore = "slow: a region counts as stuck after a minute"]
+fn the_check_finds_a_region_that_stays_unassigned() {
+    let cluster = cluster::exclusive();
+    let spyhop = Program::for_cluster(&cluster.address());
+    let servers = cluster.block_on(cluster.client.cluster_status()).unwrap().servers;
+    let restore = UndrainOnDrop(&cluster, &servers);
+    for server in &servers {
+        cluster.block_on(cluster.client.set_draining(server, true)).unwrap();
+    }
+    let schema = TableSchema::new("waiting".parse().unwrap(), vec![FamilySchema::new("d", &[])]);
+    let (client, table) = (cluster.client.clone(), schema.name.clone());
+    let _create = cluster.spawn(async move { drop(client.create_table(&schema, &[]).await) });
+    spyhop.expect_finding("advice", "regions", "cluster: ");
+    std::thread::sleep(std::time::Duration::from_secs(45));
+    let found = spyhop.expect_finding("critical", "regions", "waiting [start, end) is ");
+    assert!(found["finding"].as_str().unwrap().contains(" after "), "{found}");
+    drop(restore);
+    cluster.region_of(&table, b"");
+}
+
 /// Adds or removes two replication peers with HBase's Java client, since spyhop has no call for it.
 fn change_peers(cluster: &TestCluster, verb: &str) {
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/live/support/Peers.java");

@@ -71,10 +71,7 @@ fn an_incident_is_recorded_told_and_reported_without_its_row() {
         let add = |all: Increment, column: u32| all.column(b"d", &column.to_be_bytes(), 1);
         client.increment(&table, (0..3000).fold(Increment::new(b"secret"), add)).await
     });
-    watcher.wait_for_metric(
-        &format!("spyhop_verdict{{server=\"{server}\",cause=\"hot row\"}}"),
-        |value| value == 1.0,
-    );
+    watcher.wait_for_verdict(&server, "hot row");
     let metrics = watcher.metrics();
     assert_eq!(spyhop.run(&format!("admin roll-wal {server}")).status, 0);
     drop(counters);
@@ -96,6 +93,8 @@ fn an_incident_is_recorded_told_and_reported_without_its_row() {
             >= Some(0.25)
     );
 
+    // A later incident would take this one's place at the top of the list.
+    drop(watcher);
     let recording = recording_of(&ended);
     let [markdown, html] = [&[][..], &["--html"]]
         .map(|flags| spyhop.run_with_input(&[&["report", recording], flags].concat(), "").stdout);
@@ -116,7 +115,10 @@ fn an_incident_is_recorded_told_and_reported_without_its_row() {
     tui.expect("3 servers")
         .send(&format!(":incidents {folder}\r"))
         .expect("kept.spyhop: it is not a recording");
-    tui.expect(&format!("hot row on {server}")).send("\r").expect("PAUSED");
+    // A busy machine can add further causes to the title.
+    let title = ended["summary"].as_str().unwrap().split_once(" for ").unwrap().0;
+    assert!(title.contains("hot row") && title.contains(&server.to_string()), "{title}");
+    tui.expect(title).send("\r").expect("PAUSED");
     let worst = markdown.split_once("The worst second was ").unwrap().1.split_once(',').unwrap().0;
     let saved = spyhop.home().join("report.html");
     tui.expect(worst)
@@ -125,14 +127,15 @@ fn an_incident_is_recorded_told_and_reported_without_its_row() {
         .expect("Saved the report");
     assert_eq!(std::fs::read_to_string(saved).unwrap(), html);
     tui.send("q").expect("newest first").expect_gone("PAUSED");
-    spyhop.in_terminal(&["replay", folder]).expect(&format!("hot row on {server}"));
+    spyhop.in_terminal(&["replay", folder]).expect(title);
     cluster.block_on(cluster.client.disable_table(&table)).unwrap();
 }
 
 #[test]
 fn a_recording_opens_after_a_stop_a_kill_and_a_full_disk() {
     let cluster = cluster::exclusive();
-    let table = load::create_table_to_search(&cluster, &cluster.sandbox.servers()[0]);
+    let server = cluster.sandbox.servers().remove(0);
+    let table = load::create_table_to_search(&cluster, &server);
     let programs = [(); 3].map(|()| Program::for_cluster(&cluster.address()));
     let [mut stopped, mut killed] = [0, 1].map(|index| Watcher::start(&programs[index], &[]));
     // A limit on the size of files fails a write halfway, as a full disk does.
@@ -146,7 +149,7 @@ fn a_recording_opens_after_a_stop_a_kill_and_a_full_disk() {
 
     let scans = load::scans(&cluster, &table, 48);
     let began = [&mut stopped, &mut killed, &mut full]
-        .map(|watcher| watcher.wait_for_event("begin", "heavy scans"));
+        .map(|watcher| watcher.wait_for_start(&server, "heavy scans"));
     drop(killed);
     kill_process(Pid::from_child(&stopped.process.child.0), Signal::TERM).unwrap();
     assert!(stopped.wait_for_event("interrupted", "heavy scans")["ended_ms"].is_null());
@@ -256,7 +259,7 @@ fn the_watcher_outlives_a_failover_an_outage_of_zookeeper_and_a_restart_of_every
     let late_program = Program::for_cluster(&cluster.address());
     let late = Watcher::spawn(Watcher::command(&late_program, &[]));
     let scans = load::scans(&cluster, &table, 48);
-    watcher.wait_for_event("begin", "heavy scans");
+    watcher.wait_for_start(&sandbox.servers()[0], "heavy scans");
     drop(scans);
     assert_eq!(late.metric("spyhop_up"), Some(0.0));
 
@@ -277,10 +280,7 @@ fn the_watcher_outlives_a_failover_an_outage_of_zookeeper_and_a_restart_of_every
     watcher.wait_for_event("end", "down");
     let scans = load::scans(&cluster, &table, 48);
     let (_, server) = cluster.region_of(&table, b"");
-    watcher.wait_for_metric(
-        &format!("spyhop_verdict{{server=\"{server}\",cause=\"heavy scans\"}}"),
-        |value| value == 1.0,
-    );
+    watcher.wait_for_verdict(&server, "heavy scans");
     drop(scans);
     watcher.wait_for_event("end", "heavy scans");
 

@@ -83,7 +83,16 @@ fn check_health(spyhop: &Program, is_hbase_1: bool) {
 }
 
 fn check_incident(spyhop: &Program, watcher: &mut Watcher, handlers: &str) {
-    let ended = watcher.wait_for_event("end", "heavy scans");
+    // The watcher may start within a burst, and then sees too little of that one.
+    let ended = watcher.process.wait_for(|line| {
+        let mut verdicts = line["verdicts"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter_map(|found| found["verdict"].as_str());
+        line["event"] == "end"
+            && verdicts.any(|text| text.contains(handlers) && text.contains("shop:orders [eu-4000"))
+    });
     let report = spyhop.output(&format!("report {}", ended["recording"].as_str().unwrap()));
     assert!(report.contains(handlers) && report.contains("shop:orders (keys eu-4000"), "{report}");
 }

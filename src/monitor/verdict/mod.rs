@@ -76,11 +76,11 @@ pub struct Incident {
 }
 
 impl Incident {
-    /// Whether the cause is a load on some table, and that table may still be found. In a stall's
-    /// first seconds the rates do not show it yet, and a remedy would aim at another.
-    pub fn awaits_table(&self) -> bool {
+    /// Whether the cause is a load, and its region may still be found. In a stall's first seconds
+    /// the rates do not show it yet, and a remedy would aim at another.
+    pub fn awaits_region(&self) -> bool {
         matches!(self.verdict.cause, Cause::HeavyScans | Cause::HotRow | Cause::HotRegion)
-            && self.verdict.table.is_none()
+            && self.verdict.region.is_none()
             && self.until.since(self.since) < RATES_DELAY
     }
 }
@@ -110,14 +110,14 @@ pub fn is_pending(server: &Server, now: UnixTime) -> bool {
     is_troubled && server.verdict_state.verdict().is_none()
 }
 
-/// Whether a server's verdict is pending, or so new that its table, its user or its rates may be
+/// Whether a server's verdict is pending, or so new that its region, its user or its rates may be
 /// missing. It is then too early to suggest a remedy.
 pub fn is_unsettled(server: &Server, now: UnixTime) -> bool {
     let state = &server.verdict_state;
     let incident = state.incident.as_ref().filter(|_| state.is_ongoing && !server.is_stale());
     is_pending(server, now)
         || incident.is_some_and(|incident| {
-            incident.awaits_table() || incident.until.since(incident.since) < SETTLING_TIME
+            incident.awaits_region() || incident.until.since(incident.since) < SETTLING_TIME
         })
 }
 

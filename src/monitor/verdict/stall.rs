@@ -127,10 +127,15 @@ fn is_priority_pool_slow(server: &Server, now: UnixTime) -> bool {
     let is_slow = waits_at_least(queues.priority_wait, PRIORITY_STALL_WAIT);
     match live_depth(server, PoolKind::Priority, now) {
         Some(depth) => depth > 0 && (is_slow || queues.priority_wait.is_none()),
-        // Without a depth, a quick general probe rules out a starved CPU, which would slow both
-        // probes.
+        // A delay in the network or in this process slows both probes alike, and then looks the same.
+        // So an older depth of zero counts against it, for as long as a newer one can be read.
         None => {
-            is_slow && queues.wait.is_some_and(|wait| wait.is_live(now)) && !queues.is_backed_up()
+            let was_empty =
+                queues.pool(PoolKind::Priority).depth.is_some_and(|depth| depth.value == 0);
+            is_slow
+                && (!was_empty || queues.web_failure.is_some())
+                && queues.wait.is_some_and(|wait| wait.is_live(now))
+                && !queues.is_backed_up()
         }
     }
 }

@@ -263,6 +263,23 @@ fn a_full_priority_pool_is_found_while_the_general_queue_is_empty() {
 }
 
 #[test]
+fn a_delay_of_both_probes_is_no_full_priority_pool_while_its_depth_can_be_read() {
+    let mut scenario = Scenario::healthy();
+    let delay_both_probes = |scenario: &mut Scenario| {
+        for _ in 0..3 {
+            scenario.send_from(1, ServerData::Wait(Wait::Measured(Duration::ZERO)));
+            scenario.send_from(1, ServerData::PriorityWait(Wait::Measured(Duration::from_secs(1))));
+            scenario.advance(1);
+        }
+        verdict_text(scenario)
+    };
+    scenario.send_from(1, ServerData::Depths([Some(0); 3]));
+    assert_eq!(delay_both_probes(scenario.advance(10)), "");
+    scenario.send_from(1, ServerData::WebFailure("refused".into()));
+    assert!(delay_both_probes(&mut scenario).starts_with("full priority pool"));
+}
+
+#[test]
 fn overload_and_no_known_cause_need_a_longer_stall() {
     let mut scenario = Scenario::healthy();
     assert_eq!(stall(&mut scenario, 3, &calls_on_two_regions(CallKind::Get)), "");

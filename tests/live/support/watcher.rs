@@ -5,6 +5,7 @@ use std::net::TcpStream;
 use std::process::Command;
 
 use serde_json::Value;
+use spyhop::client::ServerAddress;
 
 use super::program::{Program, WatchProcess};
 use super::{DEADLINE, eventually};
@@ -67,6 +68,24 @@ impl Watcher {
         eventually(&format!("{series} has the expected value"), || {
             self.metric(series).filter(|&value| test(value))
         });
+    }
+
+    #[track_caller]
+    pub fn wait_for_verdict(&self, server: &ServerAddress, cause: &str) {
+        let series = format!("spyhop_verdict{{server=\"{server}\",cause=\"{cause}\"}}");
+        self.wait_for_metric(&series, |value| value == 1.0);
+    }
+
+    /// Waits until the server has this verdict, and returns the start of that incident. Its first
+    /// second can have another cause, if the running calls were read late.
+    #[track_caller]
+    pub fn wait_for_start(&mut self, server: &ServerAddress, cause: &str) -> Value {
+        self.wait_for_verdict(server, cause);
+        let began = self.metric("spyhop_last_incident_timestamp_seconds").unwrap();
+        self.process.wait_for(|line| {
+            line["event"] == "begin"
+                && (line["began_ms"].as_f64().unwrap() / 1000.0 - began).abs() < 1.0
+        })
     }
 
     /// Waits until this event is told of an incident that has a verdict with this cause.

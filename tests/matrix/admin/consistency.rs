@@ -46,6 +46,7 @@ fn check_findings(cluster: &Cluster, spyhop: &Program) {
     );
     assert!(column(&found, "risk")[0].contains("every table"));
     spyhop.expect_finding("critical", "holes", "no region of broken has [p, end)");
+    spyhop.expect_finding("critical", "holes", found[0]["finding"].as_str().unwrap());
     assert_admin_refused(
         spyhop,
         &format!("assign {}", column(&found[..1], "region")[0]),

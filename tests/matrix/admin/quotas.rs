@@ -141,6 +141,10 @@ fn check_space_quotas(spyhop: &Program) {
         Some(spyhop.json("admin quotas").remove(0))
             .filter(|quota| quota["used_bytes"].as_u64() > Some(5000))
     });
+    let config = std::fs::read_to_string(spyhop.home().join("config.toml")).unwrap_or_default();
+    spyhop.write_file("config.toml", format!("{config}\n[check]\nquota_share = 0.000001\n"));
+    spyhop.expect_finding("warning", "quotas", "of its space quota of 1.0 GB");
+    spyhop.write_file("config.toml", config);
     spyhop.expect_exit(
         "admin space-quota 1K --table rationed",
         2,

@@ -272,6 +272,7 @@ fn check_namespaces(spyhop: &Program, other: &Program) {
     let namespaces = listed(spyhop, "namespaces");
     let limited = namespaces.iter().find(|line| line["namespace"] == "limited").unwrap();
     assert_eq!(json!([limited["tables"], limited["max_tables"]]), json!([1, 1]));
+    spyhop.expect_finding("warning", "quotas", "namespace limited: it has 1 of the 1 tables");
     remove(other, &["limited:a"]);
 
     assert_admin_done(
