@@ -16,7 +16,7 @@ use crate::operate::checks::{
     none_if_denied, refuse, refuse_system_table, require_permission, try_read_schema,
 };
 use crate::operate::quote_word;
-use crate::phoenix;
+use crate::phoenix::{self, ChangePurpose};
 use crate::query::Query;
 use crate::transfer::pipeline::{self, Checkpoint, OnProgress, Pace, Pipeline};
 
@@ -104,6 +104,7 @@ impl ClusterTable {
     /// read, and the warning for a stale index if `is_forced` lets that pass.
     pub async fn check_writable(
         &self,
+        change: ChangePurpose,
         is_forced: bool,
     ) -> Result<(Option<TableSchema>, Option<String>), Error> {
         let Self { client, name, .. } = self;
@@ -119,7 +120,7 @@ impl ClusterTable {
             true => Some(format!(
                 "{name} is one of Phoenix's own tables, and a change can break all of its others"
             )),
-            false => phoenix::write_warning(client, name).await,
+            false => phoenix::change_warning(client, name, change).await,
         };
         match warning {
             Some(warning) if !is_forced => {

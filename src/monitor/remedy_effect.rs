@@ -137,6 +137,11 @@ impl RemedyEffect {
             (Judgement::Open, false, "Watching whether it helps".into())
         } else if server.is_stale() {
             (Judgement::Doubtful, is_settled, "The server does not answer".into())
+        } else if is_troubled(server, cluster.now)
+            && !now.is_backed_up()
+            && server.verdict_state.verdict().is_none()
+        {
+            (Judgement::Open, false, "Watching whether it stays calm".into())
         } else if is_troubled(server, cluster.now) {
             let awaits_throttle = is_seen != Some(true) && elapsed < THROTTLE_PICK_UP_TIME;
             match now.is_half_of(self.before) {

@@ -10,4 +10,4 @@ pub use catalog::{
     describe, describe_quickly, find, has_marker, is_catalog, is_system_table, table_of_view,
 };
 pub use statement::{RowChange, statement};
-pub use warnings::write_warning;
+pub use warnings::{ChangePurpose, change_warning, write_warning};

@@ -5,6 +5,13 @@ use super::catalog::{find, looks_like_phoenix};
 use crate::client::{Client, TableName};
 use crate::lens::sql::{SqlTable, TableRole};
 
+/// Why a table's rows are changed, which decides what an index needs afterwards.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ChangePurpose {
+    Write,
+    Erasure,
+}
+
 impl SqlTable {
     fn indexed_table(&self) -> Option<&str> {
         match &self.role {
@@ -34,7 +41,7 @@ impl SqlTable {
     }
 
     /// Returns a warning if a change to the table's rows would leave an index stale.
-    fn stale_index_warning(&self, table: &TableName) -> Option<String> {
+    fn stale_index_warning(&self, table: &TableName, change: ChangePurpose) -> Option<String> {
         if let Some(indexed) = self.indexed_table() {
             return Some(format!(
                 "{table} is a Phoenix index of {indexed}, and will be stale: it no longer matches that table"
@@ -46,16 +53,30 @@ impl SqlTable {
             _ => ("indexes", "them"),
         };
         let names = self.indexes.join(", ");
+        let advice = match change {
+            ChangePurpose::Write => "ALTER INDEX ... REBUILD mends that",
+            ChangePurpose::Erasure => {
+                "An index keeps copies of the rows, perhaps even through a rebuild. Drop it and create it again, or erase the rows in its own table too"
+            }
+        };
         Some(format!(
-            "The Phoenix {noun} {names} of {table} will be stale, since only Phoenix's own writes keep {pronoun} up to date. ALTER INDEX ... REBUILD mends that"
+            "The Phoenix {noun} {names} of {table} will be stale, since only Phoenix's own writes keep {pronoun} up to date. {advice}"
         ))
     }
 }
 
 /// Returns a warning if a write to the table's rows would leave a Phoenix index stale.
 pub async fn write_warning(client: &Client, table: &TableName) -> Option<String> {
+    change_warning(client, table, ChangePurpose::Write).await
+}
+
+pub async fn change_warning(
+    client: &Client,
+    table: &TableName,
+    change: ChangePurpose,
+) -> Option<String> {
     match find(client, table).await {
-        Ok(found) => found?.stale_index_warning(table),
+        Ok(found) => found?.stale_index_warning(table, change),
         Err(error) => looks_like_phoenix(client, table).await.then(|| format!(
             "If {table} has a Phoenix index, that will be stale. Phoenix's catalog cannot be read: {error}"
         )),

@@ -78,6 +78,11 @@ pub fn on_production(cluster: &Cluster) {
         spyhop.expect_exit(line, 1, &["stale", "--force"]);
     }
     spyhop.expect_exit(
+        "delete-rows SALES.INVOICES --where ID<=5 --erase --dry-run",
+        1,
+        &["Drop it and create it again"],
+    );
+    spyhop.expect_exit(
         "delete-rows SYSTEM.CATALOG --prefix a --dry-run",
         1,
         &["Phoenix's own", "--force"],

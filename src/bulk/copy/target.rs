@@ -8,6 +8,7 @@ use crate::client::{self, KeyRange, Scan};
 use crate::lens::format_bytes;
 use crate::operate::checks::{format_list, none_if_denied, refuse, try_read_schema};
 use crate::operate::operations::create;
+use crate::phoenix::ChangePurpose;
 use crate::query::Query;
 
 /// What the check has found out about the target.
@@ -21,7 +22,7 @@ pub struct CopyTarget {
 impl CopyTarget {
     pub async fn check(args: &CopyArgs) -> Result<Self, Error> {
         let CopyArgs { source, target, query, job, .. } = args;
-        match target.check_writable(job.flags.force).await {
+        match target.check_writable(ChangePurpose::Write, job.flags.force).await {
             Err(Error::Client(client::Error::TableNotFound(_))) if job.checkpoint.is_resumed() => {
                 refuse(format!("{} is gone, so the copy cannot be resumed", target.name))
             }

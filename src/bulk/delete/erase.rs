@@ -3,7 +3,7 @@
 
 use super::DeleteArgs;
 use super::compaction::{Compaction, Remains, regions_to_compact};
-use super::holders::{describe_holders, describe_kept_cells};
+use super::holders::{describe_holders, describe_kept_cells, find_holders};
 use super::list::{RowDigest, RowList};
 use super::purge::Purge;
 use super::rows::next_batch;
@@ -76,6 +76,8 @@ impl Erasure<'_> {
             facts.extend(describe_kept_cells(self.schema));
         }
         facts.push("It purges the rows from this machine's journal, histories, saved queries and checkpoints.".into());
+        let holders = find_holders(table, self.schema, &self.args.lenses.catalog).await;
+        facts.extend(holders.iter().map(|place| format!("The data may stay in {place}.")));
         facts.push("It keeps no journal, and cannot be undone.".into());
         Ok(facts)
     }

@@ -5,6 +5,7 @@ use crate::client::admin::{FamilySchema, MASTER_DEADLINE, Peer, TableSchema};
 use crate::lens::format_bytes;
 use crate::lens::sql::CatalogEntry;
 use crate::operate::peers::destination;
+use crate::operate::quote_word;
 
 fn families_where(
     schema: Option<&TableSchema>,
@@ -14,16 +15,37 @@ fn families_where(
     families.filter(|family| test(family)).map(|family| format_bytes(&family.name)).collect()
 }
 
+/// The places that may hold the rows of any table.
+const COMMON_HOLDERS: [&str; 3] = [
+    "archived files, until the master's cleaner removes the compacted ones",
+    "write-ahead logs, until they are rolled, replicated and cleaned",
+    "backups, exports and copies, and a key may be the boundary of a region",
+];
+
 /// Returns a sentence if some family keeps deleted cells through a compaction.
 pub fn describe_kept_cells(schema: Option<&TableSchema>) -> Option<String> {
-    let families = families_where(schema, FamilySchema::keeps_deleted_cells).join(", ");
-    (!families.is_empty()).then(|| {
-        format!("KEEP_DELETED_CELLS keeps the cells of {families} through a compaction, so the erasure cannot finish until `spyhop admin alter TABLE --family FAMILY --set KEEP_DELETED_CELLS=FALSE` has been run.")
-    })
+    let families = families_where(schema, FamilySchema::keeps_deleted_cells);
+    let (table, family) = (quote_word(schema?.name.as_str()), quote_word(families.first()?));
+    let others = if families.len() > 1 { ", and the same for the other families" } else { "" };
+    Some(format!(
+        "KEEP_DELETED_CELLS keeps the cells of {} through a compaction, so the erasure cannot finish until `spyhop admin alter {table} --family {family} --set KEEP_DELETED_CELLS=FALSE` has been run{others}.",
+        families.join(", ")
+    ))
 }
 
-/// Returns a sentence for each kind of place. What cannot be looked up is named as such.
+/// Returns a sentence for each kind of place that may hold the rows after an erasure.
 pub async fn describe_holders(
+    table: &ClusterTable,
+    schema: Option<&TableSchema>,
+    catalog: &CatalogEntry,
+) -> Vec<String> {
+    let places = find_holders(table, schema, catalog).await.into_iter();
+    let places = places.chain(COMMON_HOLDERS.map(String::from));
+    places.map(|place| format!("The data may still be in {place}")).collect()
+}
+
+/// Names the places that are particular to this table. What cannot be looked up is named as such.
+pub async fn find_holders(
     table: &ClusterTable,
     schema: Option<&TableSchema>,
     catalog: &CatalogEntry,
@@ -61,10 +83,5 @@ pub async fn describe_holders(
         Some(names) => Some(format!("{kind}: {}, {until}", names.join(", "))),
         None => Some(format!("{kind}, if there are any: they could not be looked up")),
     });
-    let always = [
-        "archived files, until the master's cleaner removes the compacted ones".to_owned(),
-        "write-ahead logs, until they are rolled, replicated and cleaned".to_owned(),
-        "backups, exports and copies, and a key may be the boundary of a region".to_owned(),
-    ];
-    named.chain(always).map(|place| format!("The data may still be in {place}")).collect()
+    named.collect()
 }

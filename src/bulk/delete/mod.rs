@@ -31,6 +31,7 @@ use crate::client::{Client, Feature, Row};
 use crate::lens::units::{format_count, format_size, shorten};
 use crate::lens::{Column, TableLenses};
 use crate::operate::checks::require_permission;
+use crate::phoenix::ChangePurpose;
 use crate::query::Query;
 use crate::transfer::pipeline::{self, Counter};
 
@@ -94,7 +95,8 @@ impl OperationSteps for RowsDelete {
         if let Some(problem) = rules::problem(query) {
             return invalid(problem);
         }
-        let (schema, stale_index) = table.check_writable(job.flags.force).await?;
+        let change = if flags.erase { ChangePurpose::Erasure } else { ChangePurpose::Write };
+        let (schema, stale_index) = table.check_writable(change, job.flags.force).await?;
         // A user who sees only some columns could neither journal the others nor see that they are gone.
         require_permission(&table.client, Resource::Table(&table.name), &[Permission::Read])
             .await?;
@@ -144,11 +146,7 @@ impl OperationSteps for RowsDelete {
                 true => "A row that is written to from now on is left alone.".into(),
                 false => "Each row is read again just before its delete, and left alone if it has been written to.".into(),
             });
-            let keeps_copies = stale_index.is_some() && flags.erase;
             facts.extend(stale_index);
-            facts.extend(keeps_copies.then(|| {
-                "An erasure reaches only this table. An index may keep the values through a rebuild, so drop it and create it again.".into()
-            }));
         }
         match &erasure {
             Some(erasure) => facts.extend(erasure.plan(&mut list).await?),

@@ -11,6 +11,7 @@ use crate::client::admin::{Permission, Resource};
 use crate::lens::format_bytes;
 use crate::lens::units::{format_count, format_thousands};
 use crate::operate::checks::{refuse, require_permission, try_read_schema};
+use crate::phoenix::ChangePurpose;
 use crate::query::Query;
 use crate::transfer;
 use crate::transfer::pipeline::{Counter, Tally};
@@ -83,7 +84,7 @@ impl OperationSteps for TableRepair {
     async fn check(args: DiffArgs, _: &Client) -> Result<Self, Error> {
         let DiffArgs { a, b, query, flags, job, .. } = &args;
         let diff = TableDiff::check(args.clone()).await?;
-        let (schema, stale_index) = b.check_writable(job.flags.force).await?;
+        let (schema, stale_index) = b.check_writable(ChangePurpose::Write, job.flags.force).await?;
         if let Some((source, target)) = try_read_schema(&a.client, &a.name).await.zip(schema)
             && let Some(family) =
                 source.families.iter().find(|family| target.family(&family.name).is_none())

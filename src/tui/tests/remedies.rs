@@ -91,6 +91,14 @@ fn the_queue_before_and_after_a_remedy_decides_whether_it_helped() {
 }
 
 #[test]
+fn a_queue_that_has_just_emptied_is_not_called_a_partial_help() {
+    let mut harness = after("isolate");
+    harness.play(|scenario| hold_queue(scenario, 1, (120, 5000), 10));
+    harness.play(|scenario| hold_queue(scenario, 1, (0, 1), 3));
+    harness.expect("Watching whether it stays calm");
+}
+
+#[test]
 fn a_throttle_gets_the_credit_only_if_throttling_was_seen() {
     for (calls, queue, text) in [
         (500, (0, 1), "✓ It helped."),

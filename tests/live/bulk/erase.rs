@@ -44,6 +44,7 @@ fn an_erasure_leaves_nothing_in_the_table_or_on_this_machine() {
         "cannot be undone",
         "Erased 3 rows",
         "2 saved queries",
+        "The data may stay in snapshots: ",
         "-nightly",
         "write-ahead logs",
         "archived files",
@@ -122,7 +123,7 @@ fn an_erasure_that_a_raw_scan_contradicts_is_not_called_erased() {
         &spyhop,
         &format!("delete-rows {keeping} --keys {file} --erase --yes"),
         4,
-        &["still shows", "KEEP_DELETED_CELLS"],
+        &["still shows", &format!("alter {keeping} --family d --set KEEP_DELETED_CELLS=FALSE")],
     );
     assert!(!format!("{result:?}").to_lowercase().contains("erased"), "{result:?}");
     run_line(
