@@ -92,6 +92,7 @@ fn the_check_finds_a_region_that_stays_unassigned() {
     let (client, table) = (cluster.client.clone(), schema.name.clone());
     let _create = cluster.spawn(async move { drop(client.create_table(&schema, &[]).await) });
     spyhop.expect_finding("advice", "regions", "cluster: ");
+    // The wait below would otherwise spend most of its deadline on the minute.
     std::thread::sleep(std::time::Duration::from_secs(45));
     let found = spyhop.expect_finding("critical", "regions", "waiting [start, end) is ");
     assert!(found["finding"].as_str().unwrap().contains(" after "), "{found}");
