@@ -8,7 +8,9 @@ use flate2::read::ZlibDecoder;
 
 use super::*;
 use crate::monitor::scenario::{Scenario, address, call};
-use crate::monitor::{CallKind, GroupMembers, Metric, SampleData, ServerSettings, UnixTime};
+use crate::monitor::{
+    CallKind, GroupMembers, MemstoreLimit, Metric, SampleData, ServerSettings, UnixTime,
+};
 
 /// Makes a cluster that is healthy at first, and has heavy scans for the last five seconds.
 fn incident(calm_seconds: u64) -> Scenario {
@@ -149,7 +151,7 @@ fn stored_and_rewritten_json(path: &str) -> Vec<[String; 2]> {
     recording.frames.frames_after(UnixTime(0), usize::MAX).iter().map(both).collect()
 }
 
-/// The file has every kind of sample, every variant, and a value other than the default in every
+/// The file has every kind of sample of the first release, every variant, and a value other than the default in every
 /// field. No map of regions in it has two entries, so the order of its text is fixed.
 #[test]
 fn every_kind_of_sample_in_format_1_is_written_again_byte_for_byte() {
@@ -158,6 +160,25 @@ fn every_kind_of_sample_in_format_1_is_written_again_byte_for_byte() {
     for [stored, rewritten] in frames {
         assert_eq!(rewritten, stored);
     }
+}
+
+#[test]
+fn the_samples_that_those_files_lack_keep_their_names_too() {
+    let limit = MemstoreLimit { flush_size: Some(8), block_multiplier: None };
+    let samples = [
+        SampleData::DisabledPeers(Ok(vec!["dr".into()])),
+        SampleData::MemstoreLimits([("t".parse().unwrap(), limit)].into()),
+    ];
+    assert_eq!(
+        samples.map(|data| serde_json::to_string(&data.to_stored()).unwrap()),
+        [
+            r#"{"DisabledPeers":{"Ok":["dr"]}}"#,
+            r#"{"MemstoreLimits":{"t":{"flush_size":8,"block_multiplier":null}}}"#
+        ]
+    );
+    let server = [("hbase.hregion.memstore.block.multiplier", "2")];
+    let json = serde_json::to_value(ServerSettings::derive(&server.into(), "2.6.1").to_stored());
+    assert_eq!(json.unwrap()["memstore_limit"]["block_multiplier"], 2);
 }
 
 #[test]
