@@ -360,7 +360,7 @@ fn next_stop_signal() -> io::Result<impl Future<Output = u8>> {
         Ok(Box::pin(async move {
             let is_from_keyboard = [SignalKind::interrupt(), SignalKind::quit()].contains(&kind);
             while signals.recv().await.is_some()
-                && ((is_from_keyboard && crate::tui::Screen::is_suspended())
+                && ((is_from_keyboard && crate::tui::Screen::leaves_keyboard_signals())
                     || (kind == SignalKind::interrupt()
                         && LEAVES_INTERRUPTS.load(Ordering::Relaxed)))
             {}

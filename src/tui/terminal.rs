@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Stdout};
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossterm::event::{
     self, DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, EnableMouseCapture,
@@ -21,7 +21,13 @@ const MAX_BURST_LEN: usize = 4096;
 /// The input thread notices within this time that it should pause.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
+/// A Ctrl-C that ends the user's editor reaches this process too, and the editor's end may be
+/// noticed first. So for this long afterwards, the signal still counts as the editor's.
+#[cfg(unix)]
+const LATE_SIGNAL_TIME: Duration = Duration::from_secs(3);
+
 static IS_SUSPENDED: AtomicBool = AtomicBool::new(false);
+static RESUMED_AT: parking_lot::Mutex<Option<Instant>> = parking_lot::Mutex::new(None);
 /// This is a static so that the panic hook can give the mouse back to the terminal.
 static CAPTURES_MOUSE: AtomicBool = AtomicBool::new(false);
 
@@ -53,7 +59,10 @@ impl Screen {
         execute!(io::stdout(), EnterAlternateScreen, clear, EnableBracketedPaste, cursor::Hide)?;
         // This leaves both of ratatui's buffers empty, so that the next frame is drawn in full.
         self.0.swap_buffers();
-        IS_SUSPENDED.store(false, Ordering::Relaxed);
+        if IS_SUSPENDED.load(Ordering::Relaxed) {
+            *RESUMED_AT.lock() = Some(Instant::now());
+            IS_SUSPENDED.store(false, Ordering::Release);
+        }
         if CAPTURES_MOUSE.load(Ordering::Relaxed) { self.capture_mouse(true) } else { Ok(()) }
     }
 
@@ -65,11 +74,12 @@ impl Screen {
         }
     }
 
-    /// Returns whether another program, such as the user's editor, has the terminal. Ctrl-C is then
-    /// meant for that program.
+    /// Returns whether another program, such as the user's editor, has the terminal or has only just
+    /// given it back. Ctrl-C is then meant for that program.
     #[cfg(unix)]
-    pub(crate) fn is_suspended() -> bool {
-        IS_SUSPENDED.load(Ordering::Relaxed)
+    pub(crate) fn leaves_keyboard_signals() -> bool {
+        IS_SUSPENDED.load(Ordering::Acquire)
+            || RESUMED_AT.lock().is_some_and(|at| at.elapsed() < LATE_SIGNAL_TIME)
     }
 
     /// Restores the terminal for another program, until `take_over` is called.
