@@ -76,7 +76,9 @@ fn waits_at_least(wait: Option<Reading<Wait>>, threshold: Duration) -> bool {
 fn is_general_pool_slow(server: &Server, now: UnixTime) -> bool {
     let queues = &server.queues;
     let depth = live_depth(server, PoolKind::General, now);
-    if waits_at_least(queues.wait, STALL_WAIT) && depth != Some(0) {
+    if (waits_at_least(queues.wait, STALL_WAIT) && depth != Some(0))
+        || most_calls_have_waited(server, now)
+    {
         return true;
     }
     let has_unprobed_queues = queues.is_split || queues.wait.is_none();
@@ -94,6 +96,18 @@ fn is_general_pool_slow(server: &Server, now: UnixTime) -> bool {
         })
 }
 
+/// The probe joins only one of the pool's queues, and may be served quickly while the others wait.
+fn most_calls_have_waited(server: &Server, now: UnixTime) -> bool {
+    let calls =
+        running_calls_while_queued(server, now).filter(|call| call.pool == Some(PoolKind::General));
+    let (long, short): (Vec<_>, Vec<_>) = calls.partition(|call| has_waited_long(call));
+    long.len() > short.len()
+}
+
+fn has_waited_long(call: &RunningCall) -> bool {
+    call.queued_ms >= Some(STALL_WAIT.as_millis() as u64)
+}
+
 /// Returns the running calls, if calls are also waiting in the general queue. Each knows how long
 /// it was queued, which reveals the wait in the queues that the probe does not pass through.
 fn running_calls_while_queued(
@@ -109,8 +123,7 @@ fn running_calls_while_queued(
 /// Whether a running call waited long itself, or has run long while other calls wait for its
 /// handler.
 fn indicates_long_wait(call: &RunningCall, blocks_waiting_calls: bool) -> bool {
-    call.queued_ms >= Some(STALL_WAIT.as_millis() as u64)
-        || (blocks_waiting_calls && call.running_ms >= Some(STUCK_CALL_MS))
+    has_waited_long(call) || (blocks_waiting_calls && call.running_ms >= Some(STUCK_CALL_MS))
 }
 
 /// Returns a pool of Phoenix in which calls are waiting long.
