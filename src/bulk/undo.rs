@@ -20,6 +20,8 @@ use crate::operate::checks::refuse;
 use crate::transfer::pipeline::OnProgress;
 
 const SHOWN_VALUE_LEN: usize = 10;
+/// A dry run names this many of the rows that it would leave alone.
+const MAX_SHOWN_CONFLICTS: usize = 10;
 const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 #[derive(Debug, thiserror::Error)]
@@ -78,6 +80,43 @@ impl EntryUndo {
         let entry =
             Journal::join_parts(entries).into_iter().next().ok_or(entries::Error::NoEntry(id))?;
         Ok(Self { journal, entry, parts, stop: CancellationToken::new(), on_note })
+    }
+
+    /// Returns the plan, with what a read of the rows shows now. Of a long entry only the last part
+    /// is read, since undoing it changes what the earlier parts find.
+    pub async fn preview(&self, client: &Client) -> Result<PlanSummary, UndoError> {
+        let Self { journal, entry, parts, .. } = self;
+        let (later_undos, is_long) = (UndoIndex::read(journal, entry)?, parts.len() > 1);
+        let mut plans = Vec::new();
+        for &part in parts.iter().rev() {
+            plans = Undo::prepare_part(client, journal, part, &later_undos, is_long).await?.plans;
+            if !plans.is_empty() {
+                break;
+            }
+        }
+        if plans.is_empty() {
+            return Err(self.nothing_to_undo());
+        }
+        let (mut summary, conflicts) =
+            (self.plan(), Vec::from_iter(plans.iter().filter(|plan| !plan.is_ready())));
+        let shown = conflicts.iter().take(MAX_SHOWN_CONFLICTS);
+        summary.row_facts.extend(shown.map(|plan| describe_conflict(plan)));
+        let written = Vec::from_iter(plans.iter().filter(|plan| plan.has_writes()));
+        summary.facts.push(format!(
+            "Of {} read now, {} would be undone and {} left alone.",
+            format_count(plans.len(), "row"),
+            written.len(),
+            plans.len() - written.len()
+        ));
+        summary.facts.extend(is_long.then(|| "Its earlier rows have not been read.".into()));
+        let warnings = written.iter().flat_map(|plan| &plan.warnings);
+        summary.facts.extend(BTreeSet::from_iter(warnings.cloned()));
+        Ok(summary)
+    }
+
+    fn nothing_to_undo(&self) -> UndoError {
+        let (id, status) = (self.entry.id, self.entry.status_name());
+        UndoError::NotUndone(format!("there is nothing to undo: entry {id} is {status}"))
     }
 
     /// The caller holds the journal's lock. `on_writing` is told when a commit begins and ends.
@@ -148,10 +187,7 @@ impl EntryUndo {
         let (Self { entry, on_note, .. }, id) = (self, self.entry.id);
         let Outcomes { has_plans, undone, conflicted, unchanged, notices, failure } = outcomes;
         if !has_plans && failure.is_none() {
-            return Err(UndoError::NotUndone(format!(
-                "there is nothing to undo: entry {id} is {}",
-                entry.status_name()
-            )));
+            return Err(self.nothing_to_undo());
         }
         for key in unchanged {
             on_note(&format!("nothing was done to row {key}: it is as it was before entry {id}"));

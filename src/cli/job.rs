@@ -4,7 +4,7 @@
 use std::io::{self, Write};
 use std::sync::OnceLock;
 
-use super::admin::{confirm, format_plan, print_outcome, prints_record, to_record};
+use super::admin::{confirm, format_plan, print_outcome, print_plan};
 use super::arguments::{RowArgs, positive_parser};
 use super::failure::{ask, print_note, report_change};
 use super::lenses::NamedLenses;
@@ -132,9 +132,7 @@ impl<'a> JobRunner<'a> {
             return Ok(unlocked.map(|()| None)?);
         }
         table.client.set_access(Access::ReadOnly)?;
-        Ok(unlocked
-            .inspect_err(|lock| drop(self.lock.set(format!("This is only the plan: {lock}."))))
-            .err())
+        Ok(unlocked.inspect_err(|lock| drop(self.lock.set(lock.to_string()))).err())
     }
 
     pub fn context(
@@ -159,16 +157,9 @@ impl<'a> JobRunner<'a> {
     }
 
     /// Prints a dry run's plan.
-    pub fn print_plan(&self, operation: &str, mut summary: PlanSummary) -> CommandResult {
+    pub fn print_plan(&self, operation: &str, summary: PlanSummary) -> CommandResult {
         self.progress.clear();
-        summary.facts.extend(self.lock.get().cloned());
-        Ok(match prints_record(self.session) {
-            true => self
-                .session
-                .listing()
-                .print([to_record(operation, &summary, "planned", None, None)]),
-            false => io::stdout().write_all(format_plan(&summary).as_bytes()),
-        }?)
+        print_plan(self.session, operation, summary, self.lock.get().cloned())
     }
 
     /// Checks a job, shows its plan, and asks for confirmation. Returns `None` after a dry run.

@@ -1,10 +1,13 @@
 //! `spyhop undo` takes back an entry of the journal, or lists the entries.
 
+use std::sync::Arc;
+
+use super::admin::print_plan;
 use super::failure::print_note;
 use super::progress::ProgressLine;
 use super::{CommandError, CommandResult, Session};
 use crate::bulk::undo::{EntryUndo, UndoError, later_job_without_journal, lock_journal};
-use crate::change::{OperationHistory, entries};
+use crate::change::{OperationHistory, OperationSteps, entries};
 use crate::client::Client;
 use crate::edit::Journal;
 use crate::edit::journal::JournalEntry;
@@ -19,18 +22,20 @@ pub struct Args {
     /// List the journal's entries, newest first
     #[arg(long, conflicts_with = "id")]
     list: bool,
+    /// Say which entry would be undone and which rows would be left alone, but change nothing
+    #[arg(long, conflicts_with = "list")]
+    dry_run: bool,
 }
 
 pub async fn run(session: &Session, args: Args) -> CommandResult {
     if args.list {
         return list(session);
+    } else if args.dry_run {
+        return dry_run(session, args.id).await;
     }
     let (client, journal) = (session.connect_to_write().await?, session.journal()?);
     let _lock = lock_journal(&journal, session.config.deadline).await?;
-    let id = match args.id {
-        Some(id) => id,
-        None => newest_entry(session, &journal, &client)?,
-    };
+    let id = args.id.map_or_else(|| newest_entry(session, &journal, &client), Ok)?;
     let progress = ProgressLine::default();
     let mut undo = EntryUndo::new(journal, id, progress.note_callback())?;
     if undo.parts.len() > 1 {
@@ -40,11 +45,23 @@ pub async fn run(session: &Session, args: Args) -> CommandResult {
         .run(&client, &progress.callback(), |is_writing| session.is_writing.set(is_writing))
         .await;
     progress.clear();
-    outcome.map_err(|error| match error {
+    outcome.map_err(to_command_error)
+}
+
+async fn dry_run(session: &Session, id: Option<u64>) -> CommandResult {
+    let ((client, lock), journal) = (session.connect_for_dry_run().await?, session.journal()?);
+    let id = id.map_or_else(|| newest_entry(session, &journal, &client), Ok)?;
+    let undo = EntryUndo::new(journal, id, Arc::new(print_note))?;
+    let summary = undo.preview(&client).await.map_err(to_command_error)?;
+    print_plan(session, EntryUndo::NAME, summary, lock.map(|lock| lock.to_string()))
+}
+
+fn to_command_error(error: UndoError) -> CommandError {
+    match error {
         UndoError::Edit(error) => error.into(),
         UndoError::Change(error) => error.into(),
         UndoError::NotUndone(why) => CommandError::ConditionUnmet(why),
-    })
+    }
 }
 
 fn newest_entry(

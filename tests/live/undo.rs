@@ -70,6 +70,32 @@ fn undo_goes_back_through_puts_and_deletes_and_restores_versions_in_order() {
 }
 
 #[test]
+fn a_dry_run_says_what_an_undo_would_do_and_writes_nothing() {
+    let cluster = cluster::shared();
+    let table = cluster.create_numbered_table(3, &[]);
+    let spyhop = Program::for_cluster(&cluster.address());
+    spyhop.expect_exit(&format!("delete-rows {table} --prefix r --yes"), 0, &[]);
+    cluster.write(&table, [Put::new(b"r001").cell(b"d", b"n", b"theirs")]);
+    let before = versions(&cluster, &table);
+
+    let plan = spyhop.output("undo --dry-run");
+    for text in [
+        "Undo entry 1, with 3 rows",
+        "row r001 has been written to since",
+        "2 would be undone and 1 left alone",
+    ] {
+        assert!(plan.contains(text), "{text} in {plan}");
+    }
+    assert_eq!(spyhop.json("undo 1 --dry-run")[0]["state"], "planned");
+    assert_eq!((versions(&cluster, &table), spyhop.json("undo --list").len()), (before, 1));
+
+    spyhop.expect_exit("undo", 3, &["undid 2 rows", "1 row of entry 1 not undone"]);
+    spyhop.output(&format!("put {table} k d:n v"));
+    spyhop.expect_exit("undo 3", 0, &["undid 1 row"]);
+    spyhop.expect_exit("undo 3 --dry-run", 3, &["entry 3 is undone"]);
+}
+
+#[test]
 fn undo_refuses_another_cluster_and_a_row_that_was_written_since() {
     let cluster = cluster::shared();
     let table = cluster.create_numbered_table(1, &[]);
