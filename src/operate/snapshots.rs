@@ -1,7 +1,9 @@
 //! Naming, finding and taking snapshots, for the operations that need one.
 
-use super::checks::{refuse, require_permission};
-use crate::change::{Error, SnapshotOffer};
+use std::cmp::Reverse;
+
+use super::checks::{format_list, refuse, require_permission};
+use crate::change::{Error, OperationHistory, SnapshotOffer};
 use crate::client::admin::{Permission, Resource, Snapshot, SnapshotTtl};
 use crate::client::{self, Client, TableName};
 use crate::lens::format_timestamp;
@@ -89,8 +91,17 @@ pub async fn take_permanent_snapshot(
 }
 
 pub async fn require_snapshot(client: &Client, name: &str) -> Result<Snapshot, Error> {
-    if let Some(found) = client.snapshots().await?.into_iter().find(|found| found.name == name) {
-        return Ok(found);
+    let mut snapshots = client.snapshots().await?;
+    if let Some(found) = snapshots.iter().find(|found| found.name == name) {
+        return Ok(found.clone());
+    }
+    snapshots.retain(|snapshot| snapshot.table == name);
+    if !snapshots.is_empty() {
+        snapshots.sort_by_key(|snapshot| Reverse(snapshot.created_ms));
+        return refuse(format!(
+            "there is no snapshot {name}, which is a table. Name one of its snapshots, here with the newest first: {}",
+            format_list(snapshots.iter().map(|snapshot| &snapshot.name))
+        ));
     }
     let user = client.user();
     refuse(match client.lacks_permissions(Resource::Cluster, &[Permission::Admin]).await {
@@ -123,4 +134,17 @@ pub fn describe_origin(Snapshot { table, created_ms, .. }: &Snapshot) -> String 
     let (time, age) =
         (format_timestamp(*created_ms), format_relative(*created_ms, UnixTime::now().0));
     format!("The snapshot was taken of {table} at {time}, {age}.")
+}
+
+/// Returns a warning if rows have been erased from the snapshot's table since it was taken.
+pub fn describe_later_erasure(
+    history: Option<&OperationHistory>,
+    client: &Client,
+    Snapshot { table, created_ms, .. }: &Snapshot,
+) -> Option<String> {
+    let erased_ms = history?.last_erasure_ms(client, table).filter(|time| time >= created_ms)?;
+    Some(format!(
+        "Rows of {table} were erased at {}, after the snapshot. Those that it holds come back, and must be erased again.",
+        format_timestamp(erased_ms)
+    ))
 }

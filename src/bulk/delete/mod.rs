@@ -25,6 +25,7 @@ use super::estimate::{AssumedSpeed, Estimate};
 use super::job::{describe_undo, invalid};
 use super::selection::describe_rows;
 use super::{ClusterTable, JobContext};
+use crate::change::history::IS_ERASURE;
 use crate::change::{Error, OperationContext, OperationSteps, PlanSummary, Verification};
 use crate::client::admin::{Permission, Resource, TableSchema};
 use crate::client::{Client, Feature, Row};
@@ -198,7 +199,7 @@ impl OperationSteps for RowsDelete {
 
     fn record(&self) -> serde_json::Value {
         let is_journalled = self.args.job.checkpoint.state().is_journalled;
-        serde_json::json!({ "rows": self.rows, "erase": self.args.flags.erase, super::job::IS_JOURNALLED: is_journalled })
+        serde_json::json!({ "rows": self.rows, IS_ERASURE: self.args.flags.erase, super::job::IS_JOURNALLED: is_journalled })
     }
 
     async fn act(&mut self, context: &OperationContext) -> Result<(), Error> {

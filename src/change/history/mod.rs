@@ -14,6 +14,9 @@ use super::{ChangeReport, OperationResult, PlanSummary};
 use crate::client::Client;
 
 const LIMITS: Limits = Limits { entries: 10_000, bytes: 256 << 20 };
+const WRITES_FOLDER: &str = "writes";
+/// The field of a delete's recorded state that is true for an erasure.
+pub const IS_ERASURE: &str = "erase";
 
 /// A folder of history entries. It holds those of every cluster.
 #[derive(Debug, Clone)]
@@ -110,7 +113,7 @@ impl OperationHistory {
     /// Opens the history of increments, appends, endpoint calls and jobs on many rows. It is separate because
     /// scripts make many of these, which must not push the admin operations out.
     pub fn for_writes(state_folder: &Path, cluster: &str) -> Self {
-        Self::new(&state_folder.join("history/writes"), cluster)
+        Self::new(&state_folder.join("history").join(WRITES_FOLDER), cluster)
     }
 
     fn new(path: &Path, cluster: &str) -> Self {
@@ -178,6 +181,19 @@ impl OperationHistory {
         };
         let entries = self.entries_of(client)?.filter(|entry| entry.header.subject == table);
         Ok(entries.filter_map(with_key).collect())
+    }
+
+    /// Returns when rows of a table were last erased from this machine. The jobs on many rows are in
+    /// the history of writes, whichever of the two histories this is.
+    pub fn last_erasure_ms(&self, client: &Client, table: &str) -> Option<i64> {
+        let writes = Self::new(&self.folder.path.with_file_name(WRITES_FOLDER), &self.cluster);
+        let is_erasure = |entry: &HistoryEntry| {
+            entry.header.subject == table
+                && entry.outcome.state != OutcomeState::Failed
+                && writes.state_before(entry.id).is_ok_and(|state| state[IS_ERASURE] == true)
+        };
+        let erasure = writes.entries_of(client).ok()?.find(is_erasure);
+        erasure.map(|entry| entry.header.time_ms)
     }
 
     pub fn erase(&self, id: u64) -> Result<(), Error> {

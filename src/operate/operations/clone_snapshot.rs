@@ -2,14 +2,17 @@
 
 use serde_json::{Value, json};
 
-use crate::change::{Error, OperationContext, OperationSteps, PlanSummary, Verification};
+use crate::change::{
+    Error, OperationContext, OperationHistory, OperationSteps, PlanSummary, Verification,
+};
 use crate::client::admin::{Permission, Resource, Snapshot, Version};
 use crate::client::{self, Client, TableName};
 use crate::lens::units::format_count;
 use crate::operate::checks::{format_list, refuse_system_table, require_permission};
 use crate::operate::settings::stop_replication;
 use crate::operate::snapshots::{
-    GRANTS_ARE_UNVERIFIED, describe_origin, require_same_snapshot, require_usable_snapshot,
+    GRANTS_ARE_UNVERIFIED, describe_later_erasure, describe_origin, require_same_snapshot,
+    require_usable_snapshot,
 };
 use crate::operate::table_as_left::TableAsLeft;
 use crate::operate::undo::{RecordedOperation, Undo};
@@ -34,6 +37,8 @@ pub struct Args {
     /// Whether the new table gets the grants that the snapshot holds.
     #[arg(skip)]
     pub restores_rights: bool,
+    #[arg(skip)]
+    history: Option<OperationHistory>,
 }
 
 pub struct CloneSnapshot {
@@ -69,13 +74,19 @@ impl OperationSteps for CloneSnapshot {
     const NAME: &'static str = "clone";
     type Args = Args;
 
+    fn read_history(args: &mut Args, history: &OperationHistory, _: &Client) -> Result<(), Error> {
+        args.history = Some(history.clone());
+        Ok(())
+    }
+
     async fn check(args: Args, client: &Client) -> Result<Self, Error> {
-        let Args { snapshot, table, keeps_replication, restores_rights } = args;
+        let Args { snapshot, table, keeps_replication, restores_rights, history } = args;
         refuse_system_table(&table)?;
         let snapshot = require_usable_snapshot(client, &snapshot).await?;
         namespace::require_free_name(client, &table).await?;
         let original: TableName = snapshot.table.parse()?;
-        let mut warnings = Vec::new();
+        let mut warnings =
+            Vec::from_iter(describe_later_erasure(history.as_ref(), client, &snapshot));
         if table != original {
             let resource = match client.master_version().await? >= CLONE_BY_NAMESPACE_ADMIN {
                 true => Resource::Namespace(table.namespace()),

@@ -15,8 +15,8 @@ use crate::client::{self, Client, TableName};
 use crate::operate::checks::{self, refuse, refuse_system_table, require_stable_state};
 use crate::operate::servers::ClusterServers;
 use crate::operate::snapshots::{
-    GRANTS_ARE_UNVERIFIED, check_safety_snapshot, describe_origin, find_snapshot,
-    require_same_snapshot, require_usable_snapshot, take_permanent_snapshot,
+    GRANTS_ARE_UNVERIFIED, check_safety_snapshot, describe_later_erasure, describe_origin,
+    find_snapshot, require_same_snapshot, require_usable_snapshot, take_permanent_snapshot,
 };
 use crate::operate::table_as_left::{TableAsLeft, table_exists, with_advice};
 use crate::operate::undo::{RecordedOperation, Undo};
@@ -237,8 +237,10 @@ impl OperationSteps for Restore {
             consequences: Vec::new(),
             left: None,
         };
+        let history = args.history.as_ref();
+        restore.consequences.extend(describe_later_erasure(history, client, &restore.snapshot));
         let unfinished =
-            args.history.and_then(|history| find_unfinished_restore(&history, client, &table));
+            history.and_then(|history| find_unfinished_restore(history, client, &table));
         // This comes first, because a table is missing from `hbase:meta` for part of its restore.
         mention_unfinished(refuse_busy_table(client, &table).await, &unfinished)?;
         if table_exists(client, &table).await? {

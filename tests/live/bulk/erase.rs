@@ -83,6 +83,26 @@ fn an_erasure_leaves_nothing_in_the_table_or_on_this_machine() {
 }
 
 #[test]
+fn a_restore_or_clone_warns_that_it_brings_erased_rows_back() {
+    let cluster = cluster::shared();
+    let (spyhop, table) =
+        (Program::for_cluster(&cluster.address()), cluster.create_numbered_table(3, &[]));
+    let warns = |snapshot: &str| {
+        [format!("restore {table}-{snapshot}"), format!("clone {table}-{snapshot} {table}_clone")]
+            .map(|line| spyhop.output(&format!("admin {line} --dry-run")).contains("erased again"))
+    };
+    run_line(&spyhop, &format!("admin snapshot {table} {table}-early"), 0, &[]);
+    run_line(&spyhop, &format!("delete-rows {table} --prefix r000 --yes"), 0, &[]);
+    assert_eq!(warns("early"), [false; 2]);
+
+    run_line(&spyhop, &format!("delete-rows {table} --prefix r001 --erase --yes"), 0, &[]);
+    run_line(&spyhop, &format!("admin snapshot {table} {table}-late"), 0, &[]);
+    assert_eq!((warns("early"), warns("late")), ([true; 2], [false; 2]));
+    let names = format!("{table}-late, {table}-early");
+    run_line(&spyhop, &format!("admin restore {table} --dry-run"), 1, &["is a table", &names]);
+}
+
+#[test]
 fn a_condition_takes_deleted_rows_but_no_row_that_only_used_to_match() {
     let cluster = cluster::shared();
     let (spyhop, table) = (Program::for_cluster(&cluster.address()), cluster.create_table(&[]));
