@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::details::{IncidentDetails, Point, ReplayedIncident};
 use super::tracker::{IncidentTracker, Phase, QUIET_TIME};
 use crate::change::OperationHistory;
-use crate::change::history::HistoryEntry;
+use crate::change::history::{HistoryEntry, OutcomeState};
 use crate::client::ServerAddress;
 use crate::client::admin::{ClusterStatus, LoggedCall};
 use crate::lens::Lenses;
@@ -43,6 +43,8 @@ pub struct Replay {
     /// The greatest values of all servers in each second.
     pub points: Vec<Point>,
     pub happenings: Vec<Happening>,
+    /// The admin operations that the cluster took, by time and name, the newest first.
+    pub operations: Vec<(UnixTime, String)>,
     /// The slow log's entries by server, start and client. Each read repeats the earlier ones.
     pub slow_calls: BTreeMap<(ServerAddress, i64, String), SlowCall>,
     seen_procedures: HashSet<u64>,
@@ -110,6 +112,9 @@ impl Replay {
                 let text =
                     format!("{} ran: {} ({})", header.user, header.title, outcome.state.name());
                 self.note(UnixTime(header.time_ms), "spyhop".into(), text);
+                if matches!(outcome.state, OutcomeState::Done | OutcomeState::Unverified) {
+                    self.operations.push((UnixTime(header.time_ms), header.operation));
+                }
             }
         }
     }

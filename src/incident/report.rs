@@ -13,7 +13,8 @@ use super::{ClusterIncident, QUIET_TIME, Replay, html, markdown};
 use crate::client::ServerAddress;
 use crate::lens::Lenses;
 use crate::lens::units::{
-    format_age, format_count, format_duration, format_exact_seconds, format_size, format_thousands,
+    UNKNOWN, format_age, format_count, format_duration, format_exact_seconds, format_size,
+    format_thousands,
 };
 use crate::monitor::caller::with_doubt;
 use crate::monitor::{Metric, Unit, UnixTime};
@@ -328,7 +329,11 @@ impl Writer<'_> {
         let rows: Vec<_> = rows.collect();
         if !rows.is_empty() {
             self.heading(self.level, format!("The evidence on {}", server.label));
+            let has_gap = rows.iter().any(|[_, usual, _]| usual == UNKNOWN);
             self.table(["Metric", "Median before", "Highest"], rows);
+            if has_gap {
+                self.paragraph("A metric has no median if it was not read before the incident. The running calls of a quiet server usually are not.");
+            }
         }
     }
 
@@ -407,7 +412,14 @@ impl Writer<'_> {
             self.paragraph("These remedies fitted the worst second. With --dry-run, each prints its plan for the cluster as it is now.");
         }
         for offer in offers {
-            self.paragraph(format!("{}:", offer.label));
+            let (name, span) =
+                (offer.line.split(' ').next(), incident.began..=incident.until + AFTERMATH);
+            let applied = (self.replay.operations.iter())
+                .rfind(|(at, operation)| Some(&**operation) == name && span.contains(at))
+                .map(|(at, _)| {
+                    format!(" (an operation of this kind was run at {})", at.time_of_day())
+                });
+            self.paragraph(format!("{}{}:", offer.label, applied.unwrap_or_default()));
             self.blocks.push(Block::Command(format!("spyhop admin {}", offer.line)));
         }
     }

@@ -115,6 +115,18 @@ fn the_report_on_one_incident() {
 }
 
 #[test]
+fn a_report_marks_the_remedies_that_were_applied_during_the_incident() {
+    let mut scenario = Scenario::healthy();
+    let before = scenario.now;
+    surge(&mut scenario, 10);
+    let mut replay = replay(&scenario, None);
+    replay.operations = vec![(scenario.now, "throttle".into()), (before, "isolate".into())];
+    let text = write_report(&replay, &Lenses::default(), ReportFormat::Markdown);
+    let marked = Vec::from_iter(text.lines().filter(|line| line.contains("of this kind was run")));
+    assert!(matches!(marked[..], [line] if line.starts_with("Throttle")), "{text}");
+}
+
+#[test]
 fn the_file_of_an_incident_is_about_that_one_alone() {
     let mut scenario = Scenario::healthy();
     surge(&mut scenario, 20);
