@@ -91,7 +91,7 @@ fn to_item(entry: HistoryEntry, before: Value, shows_cluster: bool, zone: &Zone)
     };
     let record = Record::default()
         .field("id", id)
-        .table_column("time", zone.format(header.time_ms, "%b %e %H:%M %Z"))
+        .table_column("time", zone.format(header.time_ms, "%b %e %H:%M:%S %Z"))
         .table_column("state", if undone_by.is_some() { "undone" } else { outcome.state.name() });
     // The TUI shows one cluster, and has the result among the details.
     let record = match shows_cluster {

@@ -3,7 +3,7 @@
 use unicode_width::UnicodeWidthStr;
 
 /// A longer text pushes the rest of its own line aside instead of widening every line.
-const MAX_WIDTH: usize = 60;
+const MAX_WIDTH: usize = 100;
 
 #[derive(Default)]
 pub struct AlignedColumns {
@@ -18,7 +18,8 @@ impl AlignedColumns {
         }
         let width = |column: usize| {
             let texts = lines.iter().chain([&header]).map(|line| line[column].width());
-            texts.chain(self.widths.get(column).copied()).max().unwrap_or(0).min(MAX_WIDTH)
+            let texts = texts.filter(|&width| width <= MAX_WIDTH);
+            texts.chain(self.widths.get(column).copied()).max().unwrap_or(0)
         };
         let widths: Vec<_> = (0..header.len().saturating_sub(1)).map(width).collect();
         let has_grown = widths != self.widths;
@@ -32,5 +33,19 @@ impl AlignedColumns {
             }
             out.push(b'\n');
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sentence_is_aligned_and_a_far_longer_text_widens_no_other_line() {
+        let (lines, mut out) =
+            ([5, 80, 300].map(|len| vec!["a".repeat(len), "|".into()]), Vec::new());
+        AlignedColumns::default().write(&mut out, vec!["A".into(), "|".into()], &lines);
+        let ends = str::from_utf8(&out).unwrap().lines().map(str::len);
+        assert_eq!(Vec::from_iter(ends), [83, 83, 83, 303]);
     }
 }
