@@ -112,8 +112,7 @@ impl ClusterTable {
         client.locate(name, b"").await?;
         require_permission(client, Resource::Table(name), &[Permission::Write]).await?;
         let schema = try_read_schema(client, name).await;
-        let read_only = schema.as_ref().and_then(|schema| schema.settings.get(&b"READONLY"[..]));
-        if read_only.is_some_and(|value| value.eq_ignore_ascii_case(b"true")) {
+        if schema.as_ref().is_some_and(TableSchema::is_read_only) {
             return refuse(format!("table {name} is set to READONLY"));
         }
         let warning = match phoenix::is_system_table(name) {

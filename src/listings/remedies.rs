@@ -66,7 +66,8 @@ pub async fn read(_: Args, context: &ListingContext) -> Result<Report, Error> {
             Item { offers: vec![offer], ..Item::new(record, details) }
         }));
     }
-    Ok(Report::new("Remedies", items, "No server has a verdict now."))
+    let empty_text = "No server has a verdict now. For an incident that `spyhop watch` has recorded, `spyhop report` lists the remedies.";
+    Ok(Report::new("Remedies", items, empty_text))
 }
 
 /// Returns the remedies for a server's current or last verdict, the likeliest to help first.
@@ -77,8 +78,7 @@ pub fn offers_for(address: &ServerAddress, cluster: &Cluster, lenses: &Lenses) -
     let Some(incident) = incident.filter(|incident| !incident.awaits_region()) else {
         return Vec::new();
     };
-    let named =
-        incident.verdict.region.as_ref().and_then(|(table, key)| cluster.region(table, *key));
+    let named = incident.verdict.find_region(cluster);
     let rate = |view: &RegionView| view.rate.map_or(0.0, |rate| rate.rows_touched());
     let table = incident.verdict.table.as_ref();
     let suspects = (server.regions.iter())

@@ -137,19 +137,16 @@ impl RemedyEffect {
             (Judgement::Open, false, "Watching whether it helps".into())
         } else if server.is_stale() {
             (Judgement::Doubtful, is_settled, "The server does not answer".into())
-        } else if is_troubled(server, cluster.now)
-            && !now.is_backed_up()
-            && server.verdict_state.verdict().is_none()
-        {
-            (Judgement::Open, false, "Watching whether it stays calm".into())
         } else if is_troubled(server, cluster.now) {
             let awaits_throttle = is_seen != Some(true) && elapsed < THROTTLE_PICK_UP_TIME;
-            match now.is_half_of(self.before) {
-                true => (Judgement::Doubtful, is_settled, "It has helped in part".into()),
-                false if !is_settled || awaits_throttle => {
-                    (Judgement::Open, false, "It has not helped yet".into())
-                }
-                false => (Judgement::NoHelp, true, "It has not helped".into()),
+            if !now.is_backed_up() && server.verdict_state.verdict().is_none() {
+                (Judgement::Open, false, "Watching whether it stays calm".into())
+            } else if now.is_half_of(self.before) {
+                (Judgement::Doubtful, is_settled, "It has helped in part".into())
+            } else if !is_settled || awaits_throttle {
+                (Judgement::Open, false, "It has not helped yet".into())
+            } else {
+                (Judgement::NoHelp, true, "It has not helped".into())
             }
         } else if let Some(other) = self.newly_troubled(cluster) {
             (Judgement::Doubtful, true, format!("The trouble has moved to {}", other.label))

@@ -86,6 +86,11 @@ impl TableSchema {
         Self { name, settings: Settings::new(), families }
     }
 
+    /// Whether the table refuses writes.
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.settings.get(&b"READONLY"[..]).is_some_and(|value| value.eq_ignore_ascii_case(b"true"))
+    }
+
     /// Whether a switch such as `SPLIT_ENABLED` is set to `false`. As in HBase, any value but
     /// `true` counts as `false`.
     pub(crate) fn is_set_to_false(&self, switch: &str) -> bool {

@@ -182,7 +182,7 @@ impl<'a> Evidence<'a> {
             Some((time, names, table, key))
         });
         let table = place.as_ref().map(|(_, _, table, _)| table.clone());
-        let region = place.and_then(|(time, (title, phrase), table, key)| {
+        let region = place.and_then(|(time, (title, phrase), _, key)| {
             finding += &format!(" {preposition} {title}");
             if key.is_some() && time.region_source == RegionSource::Rates {
                 finding += " (going by rates)";
@@ -190,7 +190,7 @@ impl<'a> Evidence<'a> {
             let (before, after) =
                 if time.is_mostly_inferred { (", probably", ",") } else { ("", "") };
             words.extend([format!("{before} {preposition} ").into(), phrase, after.into()]);
-            Some((table, key?))
+            key
         });
         let callers = self.callers(calls);
         finding += &format!(" for {}", format_clients(calls));
@@ -224,7 +224,7 @@ impl<'a> Evidence<'a> {
     ) -> Verdict {
         let (title, phrase) = self.region_names("", key);
         let table = self.server.region(key).map(|view| view.region.table().clone());
-        let region = table.clone().map(|table| (table, key));
+        let region = table.is_some().then_some(key);
         Verdict { region, table, ..Verdict::new(cause, released.join(&title)) }.worded(vec![
             before.into(),
             phrase,

@@ -8,6 +8,7 @@ mod stall;
 mod tests;
 mod wording;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use cause::Cause;
@@ -15,7 +16,7 @@ use stall::StallTimes;
 use wording::{Phrase, Wording};
 
 use super::caller::Caller;
-use super::{Cluster, Server, UnixTime};
+use super::{Cluster, RegionView, Server, UnixTime};
 use crate::client::TableName;
 use crate::client::admin::RegionKey;
 use crate::lens::Lenses;
@@ -33,10 +34,10 @@ pub struct Verdict {
     pub finding: String,
     /// What was seen, in the words for a reader.
     wording: Wording,
-    /// The region at fault, if there is one.
-    pub region: Option<(TableName, RegionKey)>,
     /// The table at fault. It can be known without a region, as when scans run all over it.
     pub table: Option<TableName>,
+    /// The region of that table that is at fault.
+    pub region: Option<RegionKey>,
     /// Whose calls the verdict rests on, with the one that holds the most handlers first. It is
     /// empty if the running calls could not be read.
     pub callers: Vec<Caller>,
@@ -57,6 +58,11 @@ impl Verdict {
     /// scan's range; those are in [`Self::callers`].
     pub fn describe(&self, lenses: &Lenses) -> String {
         format!("{}: {}", self.cause.describe(), self.wording.to_text(lenses))
+    }
+
+    /// Returns the region at fault, if there is one and the cluster still has it.
+    pub fn find_region<'a>(&self, cluster: &'a Cluster) -> Option<&'a Arc<RegionView>> {
+        cluster.region(self.table.as_ref()?, self.region?)
     }
 
     /// Returns the cause and the finding as one line of machine-readable output.

@@ -59,7 +59,27 @@ fn heavy_scans_name_their_region_and_client_and_the_verdict_ends_with_them() {
     scenario.set_queue(1, 0, 1);
     assert_eq!(verdict_text(scenario.advance(1)), "");
     let incident = scenario.server(1).verdict_state.incident.as_ref().unwrap();
-    assert_eq!(incident.verdict.region.as_ref().unwrap().1, region_key(3));
+    assert_eq!(incident.verdict.region, Some(region_key(3)));
+}
+
+#[test]
+fn a_lucky_probe_does_not_hide_a_stall_that_most_running_calls_have_felt() {
+    let verdict_with = |long_waits: usize, depth| {
+        let mut scenario = Scenario::healthy();
+        let scan = |index| RunningCall {
+            queued_ms: Some(if index < long_waits { 450 } else { 5 }),
+            running_ms: Some(300),
+            ..call(CallKind::OpenScan, Some(3))
+        };
+        for wait_ms in [600, 100] {
+            scenario.set_queue(1, depth, wait_ms);
+            scenario.set_calls(1, (0..30).map(scan).collect());
+            scenario.advance(1);
+        }
+        verdict_text(&scenario)
+    };
+    assert!(verdict_with(20, 42).starts_with("heavy scans"));
+    assert_eq!([verdict_with(3, 42), verdict_with(20, 0)], ["", ""]);
 }
 
 #[test]

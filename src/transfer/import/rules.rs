@@ -28,7 +28,7 @@ impl TableRules {
         Self {
             families: Some(families.collect()),
             max_cell_size: max_cell_size.filter(|&size| size > 0),
-            is_read_only: setting("READONLY").is_some_and(|flag| flag.eq_ignore_ascii_case("true")),
+            is_read_only: schema.is_read_only(),
         }
     }
 

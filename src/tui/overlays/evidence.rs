@@ -188,32 +188,27 @@ impl Component for EvidenceOverlay {
             .cluster
             .server_or_master(&server)
             .and_then(|server| server.verdict_state.incident.as_ref());
-        let region = incident.and_then(|incident| incident.verdict.region.as_ref());
-        let command: Command =
-            match (action, region.and_then(|(table, key)| cx.cluster.region(table, *key))) {
-                (Action::Open, Some(view)) => {
-                    RegionsMessage::ShowRegion(view.region.clone()).into()
-                }
-                (Action::Open, None) if cx.cluster.servers.contains_key(&server) => {
-                    RegionsMessage::ShowServer(server).into()
-                }
-                (Action::Open | Action::ShowCalls, _) => ShowCallsOf(server).into(),
-                (Action::Admin, _) => {
-                    let offers = remedies::offers_for(&server, cx.cluster, cx.lenses());
-                    cx.close();
-                    return cx.open(match offers.is_empty() {
-                        true => AdminMenu::for_server(&server, cx),
-                        false => AdminMenu::of_offers(server.to_string(), offers),
-                    });
-                }
-                (Action::ShowCharts, _) => return cx.open(Charts::new(server)),
-                _ => {
-                    return self.top = self
-                        .scroll
-                        .step(action, self.top, usize::from(u16::MAX))
-                        .unwrap_or(self.top);
-                }
-            };
+        let region = incident.and_then(|incident| incident.verdict.find_region(cx.cluster));
+        let command: Command = match (action, region) {
+            (Action::Open, Some(view)) => RegionsMessage::ShowRegion(view.region.clone()).into(),
+            (Action::Open, None) if cx.cluster.servers.contains_key(&server) => {
+                RegionsMessage::ShowServer(server).into()
+            }
+            (Action::Open | Action::ShowCalls, _) => ShowCallsOf(server).into(),
+            (Action::Admin, _) => {
+                let offers = remedies::offers_for(&server, cx.cluster, cx.lenses());
+                cx.close();
+                return cx.open(match offers.is_empty() {
+                    true => AdminMenu::for_server(&server, cx),
+                    false => AdminMenu::of_offers(server.to_string(), offers),
+                });
+            }
+            (Action::ShowCharts, _) => return cx.open(Charts::new(server)),
+            _ => {
+                return self.top =
+                    self.scroll.step(action, self.top, usize::from(u16::MAX)).unwrap_or(self.top);
+            }
+        };
         cx.close();
         cx.command(command);
     }
