@@ -11,6 +11,8 @@ use crate::monitor::{PhoenixPool, Pool, PoolKind, Reading, RunningCall, Server, 
 const PRIORITY_STALL_WAIT: Duration = Duration::from_millis(500);
 /// A call that has run this long holds up the calls that wait behind it.
 const STUCK_CALL_MS: u64 = 1000;
+/// Fewer running calls that have waited long are no stall, since one can run on long after its wait.
+const MIN_DELAYED_CALLS: usize = 3;
 /// A stall gets a verdict once it has lasted this many seconds.
 const STALL_SECONDS: u32 = 2;
 /// The verdicts that only mean "no other cause fits" wait for this many seconds.
@@ -101,7 +103,7 @@ fn most_calls_have_waited(server: &Server, now: UnixTime) -> bool {
     let calls =
         running_calls_while_queued(server, now).filter(|call| call.pool == Some(PoolKind::General));
     let (long, short): (Vec<_>, Vec<_>) = calls.partition(|call| has_waited_long(call));
-    long.len() > short.len()
+    long.len() > short.len() && long.len() >= MIN_DELAYED_CALLS
 }
 
 fn has_waited_long(call: &RunningCall) -> bool {

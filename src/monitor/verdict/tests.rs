@@ -64,7 +64,7 @@ fn heavy_scans_name_their_region_and_client_and_the_verdict_ends_with_them() {
 
 #[test]
 fn a_lucky_probe_does_not_hide_a_stall_that_most_running_calls_have_felt() {
-    let verdict_with = |long_waits: usize, depth| {
+    let verdict_with = |long_waits: usize, calls, depth| {
         let mut scenario = Scenario::healthy();
         let scan = |index| RunningCall {
             queued_ms: Some(if index < long_waits { 450 } else { 5 }),
@@ -73,13 +73,15 @@ fn a_lucky_probe_does_not_hide_a_stall_that_most_running_calls_have_felt() {
         };
         for wait_ms in [600, 100] {
             scenario.set_queue(1, depth, wait_ms);
-            scenario.set_calls(1, (0..30).map(scan).collect());
+            scenario.set_calls(1, (0..calls).map(scan).collect());
             scenario.advance(1);
         }
         verdict_text(&scenario)
     };
-    assert!(verdict_with(20, 42).starts_with("heavy scans"));
-    assert_eq!([verdict_with(3, 42), verdict_with(20, 0)], ["", ""]);
+    assert!(verdict_with(20, 30, 42).starts_with("heavy scans"));
+    for (long_waits, calls, depth) in [(3, 30, 42), (20, 30, 0), (1, 1, 1)] {
+        assert_eq!(verdict_with(long_waits, calls, depth), "");
+    }
 }
 
 #[test]
