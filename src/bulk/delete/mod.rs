@@ -25,7 +25,7 @@ use super::estimate::{AssumedSpeed, Estimate};
 use super::job::{describe_undo, invalid};
 use super::selection::describe_rows;
 use super::{ClusterTable, JobContext};
-use crate::change::history::IS_ERASURE;
+use crate::change::history::{ENDED_MS, IS_ERASURE};
 use crate::change::{Error, OperationContext, OperationSteps, PlanSummary, Verification};
 use crate::client::admin::{Permission, Resource, TableSchema};
 use crate::client::{Client, Feature, Row};
@@ -200,6 +200,11 @@ impl OperationSteps for RowsDelete {
     fn record(&self) -> serde_json::Value {
         let is_journalled = self.args.job.checkpoint.state().is_journalled;
         serde_json::json!({ "rows": self.rows, IS_ERASURE: self.args.flags.erase, super::job::IS_JOURNALLED: is_journalled })
+    }
+
+    /// A snapshot that is taken while an erasure runs can still hold its rows.
+    fn record_result(&self) -> serde_json::Value {
+        serde_json::json!({ ENDED_MS: jiff::Timestamp::now().as_millisecond() })
     }
 
     async fn act(&mut self, context: &OperationContext) -> Result<(), Error> {

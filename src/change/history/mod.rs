@@ -17,6 +17,8 @@ const LIMITS: Limits = Limits { entries: 10_000, bytes: 256 << 20 };
 const WRITES_FOLDER: &str = "writes";
 /// The field of a delete's recorded state that is true for an erasure.
 pub const IS_ERASURE: &str = "erase";
+/// The field of a delete's recorded result that says when it ended.
+pub const ENDED_MS: &str = "ended_ms";
 
 /// A folder of history entries. It holds those of every cluster.
 #[derive(Debug, Clone)]
@@ -183,7 +185,7 @@ impl OperationHistory {
         Ok(entries.filter_map(with_key).collect())
     }
 
-    /// Returns when rows of a table were last erased from this machine. The jobs on many rows are in
+    /// Returns when this machine's last erasure in a table ended, or began if it was killed. The jobs on many rows are in
     /// the history of writes, whichever of the two histories this is.
     pub fn last_erasure_ms(&self, client: &Client, table: &str) -> Option<i64> {
         let writes = Self::new(&self.folder.path.with_file_name(WRITES_FOLDER), &self.cluster);
@@ -193,7 +195,7 @@ impl OperationHistory {
                 && writes.state_before(entry.id).is_ok_and(|state| state[IS_ERASURE] == true)
         };
         let erasure = writes.entries_of(client).ok()?.find(is_erasure);
-        erasure.map(|entry| entry.header.time_ms)
+        erasure.map(|entry| entry.outcome.after[ENDED_MS].as_i64().unwrap_or(entry.header.time_ms))
     }
 
     pub fn erase(&self, id: u64) -> Result<(), Error> {

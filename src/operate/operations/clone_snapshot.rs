@@ -45,6 +45,7 @@ pub struct CloneSnapshot {
     snapshot: Snapshot,
     table: TableName,
     warnings: Vec<String>,
+    erasure_warning: Option<String>,
     keeps_replication: bool,
     restores_rights: bool,
     /// The families whose replication has been turned off.
@@ -85,8 +86,8 @@ impl OperationSteps for CloneSnapshot {
         let snapshot = require_usable_snapshot(client, &snapshot).await?;
         namespace::require_free_name(client, &table).await?;
         let original: TableName = snapshot.table.parse()?;
-        let mut warnings =
-            Vec::from_iter(describe_later_erasure(history.as_ref(), client, &snapshot));
+        let erasure_warning = describe_later_erasure(history.as_ref(), client, &snapshot);
+        let mut warnings = Vec::new();
         if table != original {
             let resource = match client.master_version().await? >= CLONE_BY_NAMESPACE_ADMIN {
                 true => Resource::Namespace(table.namespace()),
@@ -105,6 +106,7 @@ impl OperationSteps for CloneSnapshot {
             snapshot,
             table,
             warnings,
+            erasure_warning,
             keeps_replication,
             restores_rights,
             unreplicated: Vec::new(),
@@ -129,7 +131,7 @@ impl OperationSteps for CloneSnapshot {
         facts.extend(self.keeps_replication.then(|| {
             "If it is replicated as the original was, a peer that lacks it stalls.".into()
         }));
-        facts.extend(self.warnings.clone());
+        facts.extend(self.warnings.iter().chain(&self.erasure_warning).cloned());
         let summary = PlanSummary::new(format!("Clone {} as {table}", snapshot.name), table, facts);
         PlanSummary { affected_table: Some(table.clone()), ..summary }
     }
@@ -178,7 +180,10 @@ impl OperationSteps for CloneSnapshot {
             message += &format!("; replication is off for {}", format_list(&self.unreplicated));
         }
         self.left = TableAsLeft::read(client, table, Some(self.snapshot.created_ms)).await;
-        let warnings = Vec::from_iter(self.restores_rights.then(|| GRANTS_ARE_UNVERIFIED.into()));
+        let mut warnings =
+            Vec::from_iter(self.restores_rights.then(|| GRANTS_ARE_UNVERIFIED.into()));
+        // A script of the HBase shell does not print every plan.
+        warnings.extend(self.erasure_warning.clone());
         Ok(Verification::done_with_warnings(message, warnings))
     }
 }

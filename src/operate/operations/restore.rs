@@ -76,6 +76,7 @@ pub struct Restore {
     restores_rights: bool,
     /// The plan's sentences between the snapshot's origin and the safety snapshot.
     consequences: Vec<String>,
+    erasure_warning: Option<String>,
     left: Option<TableAsLeft>,
 }
 
@@ -235,10 +236,11 @@ impl OperationSteps for Restore {
             may_be_taking_it: false,
             restores_rights: args.restores_rights,
             consequences: Vec::new(),
+            erasure_warning: None,
             left: None,
         };
         let history = args.history.as_ref();
-        restore.consequences.extend(describe_later_erasure(history, client, &restore.snapshot));
+        restore.erasure_warning = describe_later_erasure(history, client, &restore.snapshot);
         let unfinished =
             history.and_then(|history| find_unfinished_restore(history, client, &table));
         // This comes first, because a table is missing from `hbase:meta` for part of its restore.
@@ -264,7 +266,7 @@ impl OperationSteps for Restore {
     fn plan(&self) -> PlanSummary {
         let Self { snapshot, table, stored, .. } = self;
         let mut facts = vec![describe_origin(snapshot)];
-        facts.extend(self.consequences.clone());
+        facts.extend(self.consequences.iter().chain(&self.erasure_warning).cloned());
         let earlier = stored.safety_snapshot.as_ref();
         let earlier = earlier.filter(|&name| Some(name) != self.new_safety_snapshot.as_ref());
         facts.extend(
@@ -354,7 +356,10 @@ impl OperationSteps for Restore {
             message += &format!("; the snapshot {name} has its earlier rows");
         }
         self.left = TableAsLeft::read(client, table, Some(rows_ms)).await;
-        let warnings = Vec::from_iter(self.restores_rights.then(|| GRANTS_ARE_UNVERIFIED.into()));
+        let mut warnings =
+            Vec::from_iter(self.restores_rights.then(|| GRANTS_ARE_UNVERIFIED.into()));
+        // A script of the HBase shell does not print every plan.
+        warnings.extend(self.erasure_warning.clone());
         Ok(Verification::done_with_warnings(message, warnings))
     }
 }
