@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::details::{IncidentDetails, Point, ReplayedIncident};
 use super::tracker::{IncidentTracker, Phase, QUIET_TIME};
 use crate::change::OperationHistory;
-use crate::change::history::{HistoryEntry, OutcomeState};
+use crate::change::history::{HistoryEntry, HistoryHeader, OutcomeState};
 use crate::client::ServerAddress;
 use crate::client::admin::{ClusterStatus, LoggedCall};
 use crate::lens::Lenses;
@@ -30,6 +30,22 @@ pub struct SlowCall {
     pub region: String,
 }
 
+/// An entry of the history of admin operations.
+pub struct AppliedOperation {
+    pub at: UnixTime,
+    pub name: String,
+    pub subject: String,
+    pub title: String,
+}
+
+impl AppliedOperation {
+    /// Whether this line of `spyhop admin` names the same operation on the same subject.
+    pub fn is_like(&self, line: &str) -> bool {
+        line.split(' ').next() == Some(&self.name)
+            && format!("{line} ").contains(&format!(" {} ", self.subject))
+    }
+}
+
 /// What a recording shows.
 #[derive(Default)]
 pub struct Replay {
@@ -43,8 +59,8 @@ pub struct Replay {
     /// The greatest values of all servers in each second.
     pub points: Vec<Point>,
     pub happenings: Vec<Happening>,
-    /// The admin operations that the cluster took, by time and name, the newest first.
-    pub operations: Vec<(UnixTime, String)>,
+    /// The admin operations that the cluster took, other than undos, the newest first.
+    pub operations: Vec<AppliedOperation>,
     /// The slow log's entries by server, start and client. Each read repeats the earlier ones.
     pub slow_calls: BTreeMap<(ServerAddress, i64, String), SlowCall>,
     seen_procedures: HashSet<u64>,
@@ -112,8 +128,16 @@ impl Replay {
                 let text =
                     format!("{} ran: {} ({})", header.user, header.title, outcome.state.name());
                 self.note(UnixTime(header.time_ms), "spyhop".into(), text);
-                if matches!(outcome.state, OutcomeState::Done | OutcomeState::Unverified) {
-                    self.operations.push((UnixTime(header.time_ms), header.operation));
+                let was_taken =
+                    matches!(outcome.state, OutcomeState::Done | OutcomeState::Unverified);
+                if was_taken && header.undoes.is_none() {
+                    let HistoryHeader { time_ms, operation: name, subject, title, .. } = header;
+                    self.operations.push(AppliedOperation {
+                        at: UnixTime(time_ms),
+                        name,
+                        subject,
+                        title,
+                    });
                 }
             }
         }

@@ -412,12 +412,11 @@ impl Writer<'_> {
             self.paragraph("These remedies fitted the worst second. With --dry-run, each prints its plan for the cluster as it is now.");
         }
         for offer in offers {
-            let (name, span) =
-                (offer.line.split(' ').next(), incident.began..=incident.until + AFTERMATH);
+            let span = incident.began..=incident.until + AFTERMATH;
             let applied = (self.replay.operations.iter())
-                .rfind(|(at, operation)| Some(&**operation) == name && span.contains(at))
-                .map(|(at, _)| {
-                    format!(" (an operation of this kind was run at {})", at.time_of_day())
+                .find(|applied| applied.is_like(&offer.line) && span.contains(&applied.at))
+                .map(|applied| {
+                    format!(" (run at {}: {})", applied.at.time_of_day(), applied.title)
                 });
             self.paragraph(format!("{}{}:", offer.label, applied.unwrap_or_default()));
             self.blocks.push(Block::Command(format!("spyhop admin {}", offer.line)));

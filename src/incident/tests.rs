@@ -120,9 +120,17 @@ fn a_report_marks_the_remedies_that_were_applied_during_the_incident() {
     let before = scenario.now;
     surge(&mut scenario, 10);
     let mut replay = replay(&scenario, None);
-    replay.operations = vec![(scenario.now, "throttle".into()), (before, "isolate".into())];
+    let operations = [
+        (scenario.now, "throttle", "--table shop:orders"),
+        (scenario.now, "split", "5f0c3"),
+        (before, "isolate", "5f0c0"),
+    ];
+    replay.operations = Vec::from(operations.map(|(at, name, subject)| {
+        let [name, subject, title] = [name, subject, "Its title"].map(String::from);
+        replay::AppliedOperation { at, name, subject, title }
+    }));
     let text = write_report(&replay, &Lenses::default(), ReportFormat::Markdown);
-    let marked = Vec::from_iter(text.lines().filter(|line| line.contains("of this kind was run")));
+    let marked = Vec::from_iter(text.lines().filter(|line| line.contains("Its title")));
     assert!(matches!(marked[..], [line] if line.starts_with("Throttle")), "{text}");
 }
 
