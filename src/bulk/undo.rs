@@ -82,35 +82,51 @@ impl EntryUndo {
         Ok(Self { journal, entry, parts, stop: CancellationToken::new(), on_note })
     }
 
-    /// Returns the plan, with what a read of the rows shows now. Of a long entry only the last part
-    /// is read, since undoing it changes what the earlier parts find.
+    /// Returns the plan, with what a read of the rows shows now. Of a long entry it reads only as far
+    /// as the first part that would be written, since that changes what the earlier parts find.
     pub async fn preview(&self, client: &Client) -> Result<PlanSummary, UndoError> {
         let Self { journal, entry, parts, .. } = self;
         let (later_undos, is_long) = (UndoIndex::read(journal, entry)?, parts.len() > 1);
-        let mut plans = Vec::new();
-        for &part in parts.iter().rev() {
-            plans = Undo::prepare_part(client, journal, part, &later_undos, is_long).await?.plans;
-            if !plans.is_empty() {
-                break;
+        let (mut summary, mut unread) = (self.plan(), parts.iter().rev());
+        let (mut undone, mut conflicted, mut unchanged) = (0, 0, 0);
+        let mut warnings = BTreeSet::new();
+        while undone == 0
+            && let Some(&part) = unread.next()
+        {
+            let undo = Undo::prepare_part(client, journal, part, &later_undos, is_long).await?;
+            for plan in undo.plans {
+                if plan.has_writes() {
+                    undone += 1;
+                    warnings.extend(plan.warnings);
+                } else if plan.is_ready() {
+                    unchanged += 1;
+                } else {
+                    conflicted += 1;
+                    let is_shown = conflicted <= MAX_SHOWN_CONFLICTS;
+                    summary.row_facts.extend(is_shown.then(|| describe_conflict(&plan)));
+                }
             }
         }
-        if plans.is_empty() {
+        let read = undone + conflicted + unchanged;
+        if read == 0 {
             return Err(self.nothing_to_undo());
         }
-        let (mut summary, conflicts) =
-            (self.plan(), Vec::from_iter(plans.iter().filter(|plan| !plan.is_ready())));
-        let shown = conflicts.iter().take(MAX_SHOWN_CONFLICTS);
-        summary.row_facts.extend(shown.map(|plan| describe_conflict(plan)));
-        let written = Vec::from_iter(plans.iter().filter(|plan| plan.has_writes()));
+        if conflicted > MAX_SHOWN_CONFLICTS {
+            summary.row_facts.push(format!("and {} more", conflicted - MAX_SHOWN_CONFLICTS));
+        }
+        let as_before = (unchanged > 0).then(|| format!(", and {unchanged} found as before"));
         summary.facts.push(format!(
-            "Of {} read now, {} would be undone and {} left alone.",
-            format_count(plans.len(), "row"),
-            written.len(),
-            plans.len() - written.len()
+            "Of {} read now, {undone} would be undone and {conflicted} left alone{}.",
+            format_count(read, "row"),
+            as_before.unwrap_or_default()
         ));
-        summary.facts.extend(is_long.then(|| "Its earlier rows have not been read.".into()));
-        let warnings = written.iter().flat_map(|plan| &plan.warnings);
-        summary.facts.extend(BTreeSet::from_iter(warnings.cloned()));
+        summary.facts.extend(unread.next().map(|_| "Its earlier rows have not been read.".into()));
+        summary.facts.extend(
+            entry.header.part_of.map(|_| {
+                "Its first rows are no longer in the journal, and stay as they are.".into()
+            }),
+        );
+        summary.facts.extend(warnings);
         Ok(summary)
     }
 

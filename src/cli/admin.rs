@@ -108,19 +108,19 @@ async fn dry_run(session: &Session, operation: Operation) -> CommandResult {
     let mut plan = operation.plan(plan_context(session, client)?).await?;
     let with_snapshot = plan.summary.snapshot.as_ref().is_some_and(|offer| offer.is_requested);
     plan.summary.facts.extend(snapshot_notice(&plan.summary, with_snapshot));
-    print_plan(session, plan.operation, plan.summary, lock.map(|lock| lock.to_string()))
+    print_plan(session, (plan.operation, None), plan.summary, lock.map(|lock| lock.to_string()))
 }
 
 /// Prints a dry run's plan. `lock` says why the real run would be refused.
 pub fn print_plan(
     session: &Session,
-    operation: &str,
+    (operation, id): (&str, Option<u64>),
     mut summary: PlanSummary,
     lock: Option<String>,
 ) -> CommandResult {
     summary.facts.extend(lock.map(|lock| format!("This is only the plan: {lock}.")));
     Ok(match prints_record(session) {
-        true => session.listing().print([to_record(operation, &summary, "planned", None, None)]),
+        true => session.listing().print([to_record(operation, &summary, "planned", None, id)]),
         false => io::stdout().write_all(format_plan(&summary).as_bytes()),
     }?)
 }

@@ -159,7 +159,7 @@ impl<'a> JobRunner<'a> {
     /// Prints a dry run's plan.
     pub fn print_plan(&self, operation: &str, summary: PlanSummary) -> CommandResult {
         self.progress.clear();
-        print_plan(self.session, operation, summary, self.lock.get().cloned())
+        print_plan(self.session, (operation, None), summary, self.lock.get().cloned())
     }
 
     /// Checks a job, shows its plan, and asks for confirmation. Returns `None` after a dry run.

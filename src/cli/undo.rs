@@ -53,7 +53,7 @@ async fn dry_run(session: &Session, id: Option<u64>) -> CommandResult {
     let id = id.map_or_else(|| newest_entry(session, &journal, &client), Ok)?;
     let undo = EntryUndo::new(journal, id, Arc::new(print_note))?;
     let summary = undo.preview(&client).await.map_err(to_command_error)?;
-    print_plan(session, EntryUndo::NAME, summary, lock.map(|lock| lock.to_string()))
+    print_plan(session, (EntryUndo::NAME, Some(id)), summary, lock.map(|lock| lock.to_string()))
 }
 
 fn to_command_error(error: UndoError) -> CommandError {

@@ -86,7 +86,8 @@ fn a_dry_run_says_what_an_undo_would_do_and_writes_nothing() {
     ] {
         assert!(plan.contains(text), "{text} in {plan}");
     }
-    assert_eq!(spyhop.json("undo 1 --dry-run")[0]["state"], "planned");
+    let record = &spyhop.json("undo --dry-run")[0];
+    assert_eq!((&record["state"], &record["id"]), (&"planned".into(), &1.into()));
     assert_eq!((versions(&cluster, &table), spyhop.json("undo --list").len()), (before, 1));
 
     spyhop.expect_exit("undo", 3, &["undid 2 rows", "1 row of entry 1 not undone"]);
