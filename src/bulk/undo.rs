@@ -1,6 +1,6 @@
 //! Takes back a whole entry of the journal, part by part.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::time::{Duration, Instant};
 
@@ -82,21 +82,22 @@ impl EntryUndo {
         Ok(Self { journal, entry, parts, stop: CancellationToken::new(), on_note })
     }
 
-    /// Returns the plan, with what a read of the rows shows now. Of a long entry it reads only as far
-    /// as the first part that would be written, since that changes what the earlier parts find.
+    /// Returns the plan, with what a read of the rows shows now.
     pub async fn preview(&self, client: &Client) -> Result<PlanSummary, UndoError> {
         let Self { journal, entry, parts, .. } = self;
         let (later_undos, is_long) = (UndoIndex::read(journal, entry)?, parts.len() > 1);
-        let (mut summary, mut unread) = (self.plan(), parts.iter().rev());
-        let (mut undone, mut conflicted, mut unchanged) = (0, 0, 0);
-        let mut warnings = BTreeSet::new();
-        while undone == 0
-            && let Some(&part) = unread.next()
-        {
+        let (mut summary, mut written, mut warnings) =
+            (self.plan(), HashSet::new(), BTreeSet::new());
+        let (mut conflicted, mut unchanged, mut repeated) = (0, 0, 0);
+        for &part in parts.iter().rev() {
             let undo = Undo::prepare_part(client, journal, part, &later_undos, is_long).await?;
             for plan in undo.plans {
-                if plan.has_writes() {
-                    undone += 1;
+                let row = (plan.table.clone(), plan.key.clone());
+                if written.contains(&row) {
+                    // It would find the row as the undo of a later part leaves it.
+                    repeated += 1;
+                } else if plan.has_writes() {
+                    written.insert(row);
                     warnings.extend(plan.warnings);
                 } else if plan.is_ready() {
                     unchanged += 1;
@@ -107,26 +108,29 @@ impl EntryUndo {
                 }
             }
         }
-        let read = undone + conflicted + unchanged;
-        if read == 0 {
+        if written.len() + conflicted + unchanged == 0 {
             return Err(self.nothing_to_undo());
         }
-        if conflicted > MAX_SHOWN_CONFLICTS {
-            summary.row_facts.push(format!("and {} more", conflicted - MAX_SHOWN_CONFLICTS));
+        if let omitted @ 1.. = conflicted.saturating_sub(MAX_SHOWN_CONFLICTS) {
+            summary.row_facts.push(format!("and {}", format_count(omitted, "other row")));
         }
-        let as_before = (unchanged > 0).then(|| format!(", and {unchanged} found as before"));
+        let rows = |count| format_count(count, "row");
         summary.facts.push(format!(
-            "Of {} read now, {undone} would be undone and {conflicted} left alone{}.",
-            format_count(read, "row"),
-            as_before.unwrap_or_default()
+            "As the rows are now, it would undo {} and leave {} alone.",
+            rows(written.len()),
+            rows(conflicted)
         ));
-        summary.facts.extend(unread.next().map(|_| "Its earlier rows have not been read.".into()));
-        summary.facts.extend(
+        let notes = [
+            (unchanged > 0).then(|| format!("It finds {} as before.", rows(unchanged))),
+            (repeated > 0).then(|| {
+                let changes = format_count(repeated, "earlier change");
+                format!("Only the undo itself can check {changes} to the same rows.")
+            }),
             entry.header.part_of.map(|_| {
                 "Its first rows are no longer in the journal, and stay as they are.".into()
             }),
-        );
-        summary.facts.extend(warnings);
+        ];
+        summary.facts.extend(notes.into_iter().flatten().chain(warnings));
         Ok(summary)
     }
 
