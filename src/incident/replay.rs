@@ -125,8 +125,12 @@ impl Replay {
             entries.take_while(|entry| entry.header.time_ms >= *span.start())
         {
             if header.cluster == self.cluster_name && span.contains(&header.time_ms) {
-                let text =
-                    format!("{} ran: {} ({})", header.user, header.title, outcome.state.name());
+                let text = format!(
+                    "{} ran: {} ({})",
+                    header.user,
+                    header.full_title(),
+                    outcome.state.name()
+                );
                 self.note(UnixTime(header.time_ms), "spyhop".into(), text);
                 let was_taken =
                     matches!(outcome.state, OutcomeState::Done | OutcomeState::Unverified);

@@ -85,10 +85,7 @@ fn to_item(entry: HistoryEntry, before: Value, shows_cluster: bool, zone: &Zone)
         OutcomeState::Unverified | OutcomeState::Unknown => ItemState::Warning,
         OutcomeState::Failed | OutcomeState::Partial => ItemState::Danger,
     };
-    let shown_title = match header.undoes {
-        Some(undone) => format!("Undo {undone}: {}", header.title),
-        None => header.title.clone(),
-    };
+    let shown_title = header.full_title();
     let record = Record::default()
         .field("id", id)
         .table_column("time", zone.format(header.time_ms, "%b %e %H:%M:%S %Z"))

@@ -78,6 +78,16 @@ pub struct HistoryEntry {
     pub undone_by: Option<u64>,
 }
 
+impl HistoryHeader {
+    /// Returns the title, which for an undo begins with the entry that it takes back.
+    pub fn full_title(&self) -> String {
+        match self.undoes {
+            Some(undone) => format!("Undo {undone}: {}", self.title),
+            None => self.title.clone(),
+        }
+    }
+}
+
 impl OutcomeState {
     /// Returns the word that commands print for this state. Scripts depend on it.
     pub fn name(self) -> &'static str {
