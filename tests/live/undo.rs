@@ -104,7 +104,7 @@ fn a_dry_run_reads_every_part_of_a_long_entry_and_takes_no_own_write_for_a_confl
     let keys = (0..13).map(|number| format!("r{number}")).chain(["k".into(), "k".into()]);
     let puts =
         keys.enumerate().map(|(value, key)| format!("put '{table}', '{key}', 'd:n', '{value}'\n"));
-    spyhop.write_file("script.rb", &String::from_iter(puts));
+    spyhop.write_file("script.rb", String::from_iter(puts));
     spyhop.expect_exit(&format!("shell {}", spyhop.home().join("script.rb").display()), 0, &[]);
     let theirs = |number| Put::new(format!("r{number}").as_bytes()).cell(b"d", b"n", b"theirs");
     cluster.write(&table, (0..12).map(theirs));
