@@ -1,6 +1,6 @@
 //! Atomic changes to one row, with or without a condition.
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 
 use super::filter::{ColumnName, Comparison, FilterNode, Operator, SingleColumnTest};
 use super::locate::{PRIMARY, RegionTarget};
@@ -117,15 +117,13 @@ impl Client {
             None => None,
         };
         let condition = condition.as_ref();
-        let cells =
-            &Bytes::from(mutations.iter().flat_map(Mutation::cells).copied().collect::<Vec<_>>());
         let attempt = |timeout| async move {
             let location =
                 self.locate_once(table, RegionTarget::Containing(key), PRIMARY, timeout).await?;
-            let nonce = new_nonce();
+            let (nonce, mut cells) = (new_nonce(), BytesMut::new());
             let action = (0..).zip(mutations).map(|(index, mutation)| pb::Action {
                 index: Some(index),
-                mutation: Some(mutation.to_wire(nonce)),
+                mutation: Some(mutation.to_wire(nonce, &mut cells)),
                 get: None,
             });
             let region = location.region.specifier();
@@ -146,7 +144,7 @@ impl Client {
                 nonce_group: Some(self.shared.nonce_group),
                 condition: in_request,
             };
-            let call = CallOptions::new(Priority::Normal, timeout).with_cells(cells.clone());
+            let call = CallOptions::new(Priority::Normal, timeout).with_cells(cells.freeze());
             let reply = self.shared.pool.call(&location.server, &request, call).await;
             reply
                 .and_then(|reply| read_reply(reply, condition.is_some(), &location.server))

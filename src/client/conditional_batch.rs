@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use bytes::Bytes;
+use bytes::BytesMut;
 
 use super::atomic::require_no_exception;
 use super::retry::Recovery;
@@ -65,12 +65,11 @@ impl Client {
         timeout: Duration,
     ) -> Vec<Result<bool>> {
         let Some((_, first)) = rows.first() else { return Vec::new() };
-        let (mut request, mut cells) = (pb::MultiRequest::default(), Vec::new());
+        let (mut request, mut cells) = (pb::MultiRequest::default(), BytesMut::new());
         for (index, location) in rows {
             let (condition, mutation) = &changes[*index];
-            cells.extend_from_slice(mutation.cells());
-            let action =
-                pb::Action { index: Some(0), mutation: Some(mutation.to_wire(0)), get: None };
+            let message = mutation.to_wire(0, &mut cells);
+            let action = pb::Action { index: Some(0), mutation: Some(message), get: None };
             request.region_action.push(pb::RegionAction {
                 region: location.region.specifier(),
                 atomic: None,
@@ -79,7 +78,7 @@ impl Client {
             });
         }
         let _only_call = self.wait_for_pace(first).await;
-        let call = CallOptions::new(Priority::Normal, timeout).with_cells(Bytes::from(cells));
+        let call = CallOptions::new(Priority::Normal, timeout).with_cells(cells.freeze());
         let reply = self.shared.pool.call(&first.server, &request, call).await;
         let verdict = |index: usize| {
             let results = &reply.as_ref().map_err(Clone::clone)?.message.region_action_result;

@@ -2,9 +2,10 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use bytes::BytesMut;
+use bytes::{Bytes, BytesMut};
 
-use super::pb::mutation_proto::MutationType;
+use super::pb::mutation_proto::column_value::QualifierValue;
+use super::pb::mutation_proto::{ColumnValue, MutationType};
 use super::{Cell, CellKind, Error, MAX_KEY_LEN, Result, Row, pb};
 
 /// This timestamp asks the server to use its own clock.
@@ -324,17 +325,29 @@ impl Mutation {
         }
     }
 
+    /// Returns the mutation's message, and adds the cells of a put or delete to `cell_block`.
+    ///
     /// The nonce is passed in because a mutation may be cloned and sent again on purpose, and each
     /// such use needs a new one.
-    pub(super) fn to_wire(&self, nonce: u64) -> pb::MutationProto {
-        pb::MutationProto {
+    pub(super) fn to_wire(&self, nonce: u64, cell_block: &mut BytesMut) -> pb::MutationProto {
+        let mut message = pb::MutationProto {
             row: Some(self.key.clone().into()),
             mutate_type: Some(self.kind.into()),
             timestamp: self.timestamp.map(i64::cast_unsigned),
             attribute: self.attributes.to_vec(),
-            associated_cell_count: Some(self.cell_count),
-            nonce: self.returns_values().then_some(nonce),
+            ..Default::default()
+        };
+        if self.returns_values() {
+            // For a column that has no value yet, a server answers with the cell that it was sent.
+            // By then it has freed the cell block, so the reply could hold another call's bytes. It
+            // copies the cells that are in the message.
+            message.column_value = self.decoded_cells().map(to_column_value).collect();
+            message.nonce = Some(nonce);
+        } else {
+            cell_block.extend_from_slice(&self.cells);
+            message.associated_cell_count = Some(self.cell_count);
         }
+        message
     }
 
     /// Gives the mutation names and values for the server and its coprocessors, such as a TTL.
@@ -350,6 +363,17 @@ impl Mutation {
 impl std::fmt::Debug for Mutation {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{:?}({}, {} cells)", self.kind, self.key.escape_ascii(), self.cell_count)
+    }
+}
+
+fn to_column_value(cell: Cell) -> ColumnValue {
+    ColumnValue {
+        family: Bytes::copy_from_slice(cell.family),
+        qualifier_value: vec![QualifierValue {
+            qualifier: Some(Bytes::copy_from_slice(cell.qualifier)),
+            value: Some(Bytes::copy_from_slice(cell.value)),
+            timestamp: Some(cell.timestamp.cast_unsigned()),
+        }],
     }
 }
 

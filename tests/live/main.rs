@@ -18,6 +18,7 @@ mod faults;
 mod filters;
 mod health;
 mod import;
+mod increments;
 mod interrupted_drain;
 mod interrupted_schema;
 mod library;

@@ -61,14 +61,8 @@ impl Batch<'_> {
                         Some(Box::new(pb::Get { row: Bytes::copy_from_slice(key), ..get.clone() })),
                     ),
                     Action::Write(mutation) => {
-                        cells.extend_from_slice(mutation.cells());
-                        (
-                            Some(
-                                mutation
-                                    .to_wire(self.first_nonce.wrapping_add(position as u64 * 2)),
-                            ),
-                            None,
-                        )
+                        let nonce = self.first_nonce.wrapping_add(position as u64 * 2);
+                        (Some(mutation.to_wire(nonce, &mut cells)), None)
                     }
                 };
                 pb::Action { index: Some(index), mutation, get }

@@ -31,13 +31,33 @@ pub struct MultiCall {
     pub in_flight: std::ops::Range<Instant>,
 }
 
-/// A get or a mutation, with the cells that belong to it in the call's cell block.
+/// A get or a mutation, with its cells.
 struct Action {
     request: pb::Action,
     cells: Vec<Cell>,
 }
 
 impl Action {
+    /// Takes the action's cells off the call's cell block, or out of its message.
+    fn read(request: pb::Action, cell_block: &mut Bytes) -> Self {
+        let mutation = request.mutation.clone().unwrap_or_default();
+        let count = mutation.associated_cell_count();
+        let mut cells: Vec<_> = (0..count).map(|_| Cell::decode(cell_block)).collect();
+        for column in mutation.column_value {
+            cells.extend(column.qualifier_value.into_iter().map(|cell| Cell {
+                row: mutation.row.clone().unwrap(),
+                family: column.family.clone(),
+                qualifier: cell.qualifier.unwrap(),
+                timestamp: cell.timestamp.unwrap().cast_signed(),
+                value: cell.value.unwrap(),
+            }));
+        }
+        let action = Self { request, cells };
+        let is_safe = count == 0 || action.is_put_or_delete();
+        assert!(is_safe, "HBase would answer this increment or append from freed memory");
+        action
+    }
+
     fn key(&self) -> &[u8] {
         match (&self.request.get, &self.request.mutation) {
             (Some(get), _) => &get.row,
@@ -70,11 +90,8 @@ impl State {
         }
         let (mut response, mut regions) = (pb::MultiResponse::default(), Vec::new());
         for pb::RegionAction { region, action, condition, .. } in request.region_action {
-            let with_cells = |request: pb::Action| {
-                let count = request.mutation.as_ref().map_or(0, |m| m.associated_cell_count());
-                Action { cells: (0..count).map(|_| Cell::decode(&mut body)).collect(), request }
-            };
-            let actions: Vec<_> = action.into_iter().map(with_cells).collect();
+            let actions: Vec<_> =
+                action.into_iter().map(|request| Action::read(request, &mut body)).collect();
             let mut result = pb::RegionActionResult::default();
             match self.admit(call.server, &region.value, &actions) {
                 Ok(()) => {
