@@ -1,7 +1,8 @@
 //! The new values that increments and appends return, while other calls keep the server busy.
 //!
 //! If a column has no value yet, HBase answers with the cell that it was sent. It frees a request's
-//! memory before it writes the reply, so that cell must not be one of the request's cell block.
+//! memory before it writes the reply, so a cell from the request's cell block can come back damaged,
+//! or crash the server.
 
 use std::collections::BTreeMap;
 
