@@ -88,6 +88,9 @@ pub struct PlanSummary {
     pub subject: String,
     /// Sentences that say what will happen.
     pub facts: Vec<String>,
+    /// Sentences that are shown last, and also where the rest of the plan is not, as in a script of
+    /// the HBase shell.
+    pub warnings: Vec<String>,
     /// Sentences that hold row keys or values. They are shown first, and never recorded, so that an
     /// erasure need not look for them.
     pub row_facts: Vec<String>,
@@ -110,7 +113,7 @@ impl PlanSummary {
 
     /// Returns every sentence, in the order in which it is shown.
     pub fn sentences(&self) -> impl Iterator<Item = &String> {
-        self.row_facts.iter().chain(&self.facts)
+        self.row_facts.iter().chain(&self.facts).chain(&self.warnings)
     }
 
     pub fn marked_as_remedy(self) -> Self {

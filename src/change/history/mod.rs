@@ -137,7 +137,7 @@ impl OperationHistory {
         &self,
         client: &Client,
         operation: &str,
-        PlanSummary { title, subject, facts, undoes, .. }: PlanSummary,
+        PlanSummary { title, subject, facts, warnings, undoes, .. }: PlanSummary,
         before: Value,
     ) -> Result<u64, Error> {
         let header = HistoryHeader {
@@ -148,7 +148,7 @@ impl OperationHistory {
             operation: operation.into(),
             subject,
             title,
-            plan: facts,
+            plan: [facts, warnings].concat(),
             undoes,
         };
         self.folder.add(&StoredHeader::from(header), std::iter::once(before))

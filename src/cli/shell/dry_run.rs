@@ -181,7 +181,7 @@ impl DryRun {
         };
         let mut facts = match (plan, dependence) {
             (Some(Ok(plan)), _) => {
-                let indented = plan.summary.facts.iter().map(|fact| format!("  {fact}"));
+                let indented = plan.summary.sentences().map(|fact| format!("  {fact}"));
                 Some(Vec::from_iter([plan.summary.title.clone()].into_iter().chain(indented)))
             }
             (Some(Err(Error::NothingToDo(reason))), None) => {

@@ -131,9 +131,10 @@ impl OperationSteps for CloneSnapshot {
         facts.extend(self.keeps_replication.then(|| {
             "If it is replicated as the original was, a peer that lacks it stalls.".into()
         }));
-        facts.extend(self.warnings.iter().chain(&self.erasure_warning).cloned());
+        facts.extend(self.warnings.clone());
         let summary = PlanSummary::new(format!("Clone {} as {table}", snapshot.name), table, facts);
-        PlanSummary { affected_table: Some(table.clone()), ..summary }
+        let warnings = Vec::from_iter(self.erasure_warning.clone());
+        PlanSummary { warnings, affected_table: Some(table.clone()), ..summary }
     }
 
     fn record(&self) -> Value {
@@ -180,10 +181,7 @@ impl OperationSteps for CloneSnapshot {
             message += &format!("; replication is off for {}", format_list(&self.unreplicated));
         }
         self.left = TableAsLeft::read(client, table, Some(self.snapshot.created_ms)).await;
-        let mut warnings =
-            Vec::from_iter(self.restores_rights.then(|| GRANTS_ARE_UNVERIFIED.into()));
-        // A script of the HBase shell does not print every plan.
-        warnings.extend(self.erasure_warning.clone());
+        let warnings = Vec::from_iter(self.restores_rights.then(|| GRANTS_ARE_UNVERIFIED.into()));
         Ok(Verification::done_with_warnings(message, warnings))
     }
 }

@@ -266,7 +266,7 @@ impl OperationSteps for Restore {
     fn plan(&self) -> PlanSummary {
         let Self { snapshot, table, stored, .. } = self;
         let mut facts = vec![describe_origin(snapshot)];
-        facts.extend(self.consequences.iter().chain(&self.erasure_warning).cloned());
+        facts.extend(self.consequences.clone());
         let earlier = stored.safety_snapshot.as_ref();
         let earlier = earlier.filter(|&name| Some(name) != self.new_safety_snapshot.as_ref());
         facts.extend(
@@ -277,7 +277,8 @@ impl OperationSteps for Restore {
             Some(_) => format!("Writes since then are kept in the snapshot {name} if the table is fit for one, and are lost otherwise."),
         }));
         let title = format!("Restore {table} from {}", snapshot.name);
-        let summary = PlanSummary::new(title, table, facts);
+        let warnings = Vec::from_iter(self.erasure_warning.clone());
+        let summary = PlanSummary { warnings, ..PlanSummary::new(title, table, facts) };
         match self.state_now {
             Some(_) => summary.endangering(table),
             None => PlanSummary { affected_table: Some(table.clone()), ..summary },
@@ -356,10 +357,7 @@ impl OperationSteps for Restore {
             message += &format!("; the snapshot {name} has its earlier rows");
         }
         self.left = TableAsLeft::read(client, table, Some(rows_ms)).await;
-        let mut warnings =
-            Vec::from_iter(self.restores_rights.then(|| GRANTS_ARE_UNVERIFIED.into()));
-        // A script of the HBase shell does not print every plan.
-        warnings.extend(self.erasure_warning.clone());
+        let warnings = Vec::from_iter(self.restores_rights.then(|| GRANTS_ARE_UNVERIFIED.into()));
         Ok(Verification::done_with_warnings(message, warnings))
     }
 }

@@ -98,8 +98,14 @@ fn a_restore_or_clone_warns_that_it_brings_erased_rows_back() {
     run_line(&spyhop, &format!("delete-rows {table} --prefix r001 --erase --yes"), 0, &[]);
     run_line(&spyhop, &format!("admin snapshot {table} {table}-late"), 0, &[]);
     assert_eq!((warns("early"), warns("late")), ([true; 2], [false; 2]));
-    let script = format!("clone_snapshot '{table}-early', '{table}_clone'");
-    run(&spyhop, &["shell", "-e", &script], 0, &["erased again"]);
+    for words in [
+        ["shell", "-e", &format!("clone_snapshot '{table}-early', '{table}_clone'")].as_slice(),
+        &["admin", "clone", &format!("{table}-early"), &format!("{table}_second_clone")],
+        &["admin", "restore", &format!("{table}-early"), "--yes"],
+    ] {
+        let said = run(&spyhop, words, 0, &[]).stderr;
+        assert_eq!(said.matches("erased again").count(), 1, "{words:?}: {said}");
+    }
     let names = format!("{table}-late, {table}-early");
     run_line(&spyhop, &format!("admin restore {table} --dry-run"), 1, &["is a table", &names]);
 }

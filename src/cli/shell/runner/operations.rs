@@ -145,6 +145,8 @@ impl Runner<'_> {
                     ));
                 }
             }
+        } else {
+            summary.warnings.iter().for_each(|warning| self.note(line, warning));
         }
         if stop.is_cancelled() {
             return Err(stopped());
