@@ -142,7 +142,8 @@ pub fn describe_later_erasure(
     client: &Client,
     Snapshot { table, created_ms, .. }: &Snapshot,
 ) -> Option<String> {
-    let erased_ms = history?.last_erasure_ms(client, table).filter(|time| time >= created_ms)?;
+    let erased_ms = history?.of_writes().last_erasure_ms(client.cluster_id(), table);
+    let erased_ms = erased_ms.filter(|time| time >= created_ms)?;
     Some(format!(
         "Rows of {table} were erased at {}, after the snapshot. Those that it holds come back, and must be erased again.",
         format_timestamp(erased_ms)

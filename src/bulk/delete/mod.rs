@@ -204,7 +204,8 @@ impl OperationSteps for RowsDelete {
 
     /// A snapshot that is taken while an erasure runs can still hold its rows.
     fn record_result(&self) -> serde_json::Value {
-        serde_json::json!({ ENDED_MS: jiff::Timestamp::now().as_millisecond() })
+        let ended = serde_json::json!({ ENDED_MS: jiff::Timestamp::now().as_millisecond() });
+        self.args.flags.erase.then_some(ended).into()
     }
 
     async fn act(&mut self, context: &OperationContext) -> Result<(), Error> {

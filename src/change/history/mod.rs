@@ -4,7 +4,7 @@
 mod format;
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use format::{StoredHeader, StoredOutcome, VERSION};
 use serde_json::Value;
@@ -14,15 +14,15 @@ use super::{ChangeReport, OperationResult, PlanSummary};
 use crate::client::Client;
 
 const LIMITS: Limits = Limits { entries: 10_000, bytes: 256 << 20 };
-const WRITES_FOLDER: &str = "writes";
 /// The field of a delete's recorded state that is true for an erasure.
 pub const IS_ERASURE: &str = "erase";
-/// The field of a delete's recorded result that says when it ended.
+/// The field of an erasure's recorded result that says when it ended.
 pub const ENDED_MS: &str = "ended_ms";
 
 /// A folder of history entries. It holds those of every cluster.
 #[derive(Debug, Clone)]
 pub struct OperationHistory {
+    state_folder: PathBuf,
     folder: EntryFolder,
     /// The cluster's name for new entries.
     cluster: String,
@@ -119,17 +119,23 @@ impl RecordedOutcome {
 impl OperationHistory {
     /// Opens the history of admin operations.
     pub fn for_admin_operations(state_folder: &Path, cluster: &str) -> Self {
-        Self::new(&state_folder.join("history/admin"), cluster)
+        Self::new(state_folder, "history/admin", cluster)
     }
 
     /// Opens the history of increments, appends, endpoint calls and jobs on many rows. It is separate because
     /// scripts make many of these, which must not push the admin operations out.
     pub fn for_writes(state_folder: &Path, cluster: &str) -> Self {
-        Self::new(&state_folder.join("history").join(WRITES_FOLDER), cluster)
+        Self::new(state_folder, "history/writes", cluster)
     }
 
-    fn new(path: &Path, cluster: &str) -> Self {
-        Self { folder: EntryFolder { path: path.into(), limits: LIMITS }, cluster: cluster.into() }
+    /// Opens the history of writes that is kept beside this one.
+    pub fn of_writes(&self) -> Self {
+        Self::for_writes(&self.state_folder, &self.cluster)
+    }
+
+    fn new(state_folder: &Path, subfolder: &str, cluster: &str) -> Self {
+        let folder = EntryFolder { path: state_folder.join(subfolder), limits: LIMITS };
+        Self { state_folder: state_folder.into(), folder, cluster: cluster.into() }
     }
 
     /// Writes an entry for an operation that is about to be sent, and returns the entry's id.
@@ -195,16 +201,14 @@ impl OperationHistory {
         Ok(entries.filter_map(with_key).collect())
     }
 
-    /// Returns when this machine's last erasure in a table ended, or began if it was killed. The jobs on many rows are in
-    /// the history of writes, whichever of the two histories this is.
-    pub fn last_erasure_ms(&self, client: &Client, table: &str) -> Option<i64> {
-        let writes = Self::new(&self.folder.path.with_file_name(WRITES_FOLDER), &self.cluster);
-        let is_erasure = |entry: &HistoryEntry| {
-            entry.header.subject == table
-                && entry.outcome.state != OutcomeState::Failed
-                && writes.state_before(entry.id).is_ok_and(|state| state[IS_ERASURE] == true)
+    /// Returns when the last erasure in a table ended, or began if it was killed.
+    pub fn last_erasure_ms(&self, cluster_id: &str, table: &str) -> Option<i64> {
+        let is_erasure = |HistoryEntry { id, header, outcome, .. }: &HistoryEntry| {
+            (&*header.cluster_id, &*header.subject) == (cluster_id, table)
+                && outcome.state != OutcomeState::Failed
+                && self.state_before(*id).is_ok_and(|state| state[IS_ERASURE] == true)
         };
-        let erasure = writes.entries_of(client).ok()?.find(is_erasure);
+        let erasure = self.entries().ok()?.flatten().find(is_erasure);
         erasure.map(|entry| entry.outcome.after[ENDED_MS].as_i64().unwrap_or(entry.header.time_ms))
     }
 
@@ -267,6 +271,17 @@ mod tests {
         assert_eq!(undone_by, [None, Some(3), None, Some(6), None, None]);
         assert_eq!(entries[2].outcome.after["server"], "rs-2:16020");
         assert_eq!(history.state_before(4).unwrap()["server"], "rs-1:16020");
+    }
+
+    #[test]
+    fn an_erasure_counts_from_its_end_unless_it_failed_or_was_on_another_cluster() {
+        let history =
+            OperationHistory::for_writes(Path::new("tests/histories/format-1-erasures"), "");
+        // 1 erased orders, 2 was killed while it erased users, 3 failed, and 4 is a plain delete.
+        let last = |cluster_id, table| history.last_erasure_ms(cluster_id, table);
+        assert_eq!(last("c1", "orders"), Some(1_700_000_001_900));
+        assert_eq!(last("c1", "users"), Some(1_700_000_002_000));
+        assert_eq!((last("c1", "events"), last("c2", "orders")), (None, None));
     }
 
     #[test]
