@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::details::{IncidentDetails, Point, ReplayedIncident};
 use super::tracker::{IncidentTracker, Phase, QUIET_TIME};
 use crate::change::OperationHistory;
-use crate::change::history::{HistoryEntry, HistoryHeader, OutcomeState};
+use crate::change::history::{HistoryEntry, HistoryHeader};
 use crate::client::ServerAddress;
 use crate::client::admin::{ClusterStatus, LoggedCall};
 use crate::lens::Lenses;
@@ -132,9 +132,7 @@ impl Replay {
                     outcome.state.name()
                 );
                 self.note(UnixTime(header.time_ms), "spyhop".into(), text);
-                let was_taken =
-                    matches!(outcome.state, OutcomeState::Done | OutcomeState::Unverified);
-                if was_taken && header.undoes.is_none() {
+                if outcome.state.is_applied() && header.undoes.is_none() {
                     let HistoryHeader { time_ms, operation: name, subject, title, .. } = header;
                     self.operations.push(AppliedOperation {
                         at: UnixTime(time_ms),

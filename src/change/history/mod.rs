@@ -89,6 +89,11 @@ impl HistoryHeader {
 }
 
 impl OutcomeState {
+    /// Whether the cluster took the whole change.
+    pub fn is_applied(self) -> bool {
+        matches!(self, Self::Done | Self::Unverified)
+    }
+
     /// Returns the word that commands print for this state. Scripts depend on it.
     pub fn name(self) -> &'static str {
         match self {
@@ -177,8 +182,8 @@ impl OperationHistory {
             let outcome = self.folder.read_marks::<StoredOutcome>(id).pop();
             let outcome = outcome.map(RecordedOutcome::from).unwrap_or_default();
             let undone_by = undos.remove(&id);
-            let has_effect = matches!(outcome.state, OutcomeState::Done | OutcomeState::Unverified);
-            if let Some(earlier) = header.undoes.filter(|_| has_effect && undone_by.is_none()) {
+            let stands = outcome.state.is_applied() && undone_by.is_none();
+            if let Some(earlier) = header.undoes.filter(|_| stands) {
                 undos.insert(earlier, id);
             }
             Ok(HistoryEntry { id, header, outcome, undone_by })

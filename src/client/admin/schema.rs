@@ -43,6 +43,11 @@ pub struct FamilySchema {
     pub settings: BTreeMap<Bytes, Bytes>,
 }
 
+/// Returns `None` if the switch is not set. As in HBase, any value but `true` counts as `false`.
+fn read_switch(settings: &Settings, switch: &str) -> Option<bool> {
+    settings.get(switch.as_bytes()).map(|value| value.eq_ignore_ascii_case(b"true"))
+}
+
 impl FamilySchema {
     /// A family with these pairs of a setting's name and value, such as `("VERSIONS", "3")`.
     pub fn new(name: &str, settings: &[(&str, &str)]) -> Self {
@@ -64,9 +69,7 @@ impl FamilySchema {
 
     /// Whether a switch such as `IS_MOB` is set to `true`.
     pub(crate) fn is_set_to_true(&self, switch: &str) -> bool {
-        self.settings
-            .get(switch.as_bytes())
-            .is_some_and(|value| value.eq_ignore_ascii_case(b"true"))
+        read_switch(&self.settings, switch) == Some(true)
     }
 
     /// The family's settings, with HBase's defaults for the main ones that it leaves out.
@@ -88,15 +91,12 @@ impl TableSchema {
 
     /// Whether the table refuses writes.
     pub(crate) fn is_read_only(&self) -> bool {
-        self.settings.get(&b"READONLY"[..]).is_some_and(|value| value.eq_ignore_ascii_case(b"true"))
+        read_switch(&self.settings, "READONLY") == Some(true)
     }
 
-    /// Whether a switch such as `SPLIT_ENABLED` is set to `false`. As in HBase, any value but
-    /// `true` counts as `false`.
+    /// Whether a switch such as `SPLIT_ENABLED` is set to `false`.
     pub(crate) fn is_set_to_false(&self, switch: &str) -> bool {
-        self.settings
-            .get(switch.as_bytes())
-            .is_some_and(|value| !value.eq_ignore_ascii_case(b"true"))
+        read_switch(&self.settings, switch) == Some(false)
     }
 
     pub(crate) fn renamed(self, name: &TableName) -> Self {
