@@ -35,6 +35,7 @@ mod support;
 mod terminal;
 mod top;
 mod undo;
+mod undo_dry_run;
 mod undo_sequences;
 mod verdicts;
 mod watching;
