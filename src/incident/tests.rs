@@ -135,6 +135,21 @@ fn a_report_marks_the_remedies_that_were_applied_during_the_incident() {
 }
 
 #[test]
+fn a_report_names_an_undo_as_one_and_takes_it_for_no_remedy() {
+    let mut scenario = Scenario::healthy();
+    surge(&mut scenario, 10);
+    let mut replay = replay(&scenario, None);
+    // The history's six entries lie in the seconds after this time. Only 1 and 4 are no undos.
+    replay.points[0].at = UnixTime(1_700_000_000_000);
+    replay.points.last_mut().unwrap().at = UnixTime(1_700_000_010_000);
+    replay.add_operations("tests/histories/format-1-undos".as_ref());
+    let times = Vec::from_iter(replay.operations.iter().map(|applied| applied.at.0));
+    assert_eq!(times, [1_700_000_004_000, 1_700_000_001_000]);
+    let texts = Vec::from_iter(replay.happenings.iter().map(|happening| &*happening.text));
+    assert!(texts.contains(&"admin ran: Undo 1: Move shop:orders (done)"), "{texts:?}");
+}
+
+#[test]
 fn the_file_of_an_incident_is_about_that_one_alone() {
     let mut scenario = Scenario::healthy();
     surge(&mut scenario, 20);
