@@ -340,7 +340,7 @@ impl Mutation {
         if self.returns_values() {
             // For a column that has no value yet, a server answers with the cell that it was sent.
             // By then it has freed the cell block, so the reply can hold another call's bytes, or the
-            // server can crash. It copies the cells that are in the message.
+            // server can crash. Cells in the message are safe, because the server copies them.
             message.column_value = self.decoded_cells().map(to_column_value).collect();
             message.nonce = Some(nonce);
         } else {

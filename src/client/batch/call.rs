@@ -50,9 +50,9 @@ impl Batch<'_> {
 
     fn build_request(&self, parts: &[RegionActions]) -> (pb::MultiRequest, Bytes) {
         let positions = parts.iter().flat_map(|part| &part.positions);
-        let mut cells = BytesMut::with_capacity(
-            positions.map(|&position| self.actions[position].byte_len()).sum(),
-        );
+        let actions = positions.map(|&position| self.actions[position]);
+        let in_cell_block = actions.filter(|action| !action.returns_values());
+        let mut cells = BytesMut::with_capacity(in_cell_block.map(Action::byte_len).sum());
         let region_action = parts.iter().map(|part| {
             let action = (0..).zip(&part.positions).map(|(index, &position)| {
                 let (mutation, get) = match self.actions[position] {

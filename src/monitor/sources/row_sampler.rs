@@ -1,7 +1,7 @@
 //! Finds out which rows of one region its server's running calls name.
 //!
-//! A server prints a running request whole, so its keys are not cut short. A batch of writes has its
-//! cells outside the request, but still names each row.
+//! A server prints a running request whole, so its keys are not cut short. A batch of writes usually
+//! has its cells outside the request, but still names each row.
 
 use std::collections::HashSet;
 
