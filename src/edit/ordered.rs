@@ -181,6 +181,8 @@ pub struct OrderedWriter {
     stop: CancellationToken,
     journalled_bytes: u64,
     journalled_parts: usize,
+    /// Whether a journalled write has been applied, or may have been.
+    may_have_written: bool,
     last_batch_ended: Option<Instant>,
 }
 
@@ -199,13 +201,14 @@ impl OrderedWriter {
             stop,
             journalled_bytes: 0,
             journalled_parts: 0,
+            may_have_written: false,
             last_batch_ended: None,
         }
     }
 
-    /// Returns the id of the script's entry in the journal, once there is one.
+    /// Returns the id of the script's entry in the journal, once it may have something to undo.
     pub fn entry_id(&self) -> Option<u64> {
-        self.journal.as_ref()?.first_part()
+        self.journal.as_ref().filter(|_| self.may_have_written)?.first_part()
     }
 
     /// Makes as many of the first writes as fit in one batch, and returns their outcomes in order.
@@ -235,6 +238,9 @@ impl OrderedWriter {
         if let Some((journal, id)) = self.journal.as_ref().zip(id) {
             self.journalled_bytes += journal.size_of(id);
             self.journalled_parts += 1;
+            self.may_have_written |= outcomes
+                .iter()
+                .any(|outcome| outcome.as_ref().err().is_none_or(change::Error::may_have_changed));
         }
         let has_stopped = outcomes.len() < plans.len()
             || (!self.keeps_going && outcomes.iter().any(Result::is_err));

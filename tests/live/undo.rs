@@ -70,6 +70,24 @@ fn undo_goes_back_through_puts_and_deletes_and_restores_versions_in_order() {
 }
 
 #[test]
+fn a_failed_script_offers_an_undo_only_if_it_has_written() {
+    let cluster = cluster::shared();
+    let (spyhop, open) = (Program::for_cluster(&cluster.address()), cluster.create_table(&[]));
+    let read_only = cluster.create_table_with(&[], |schema| {
+        schema.settings.insert("READONLY".into(), "true".into());
+    });
+    let [refused, applied] =
+        [read_only, open].map(|table| format!("put '{table}', 'k', 'd:n', 'v'"));
+    for (script, offers_undo) in [(refused.clone(), false), (format!("{applied}; {refused}"), true)]
+    {
+        let result = spyhop.run_with_input(&["shell", "-e", &script], "");
+        assert_ne!(result.status, 0);
+        assert_eq!(result.stderr.contains("`spyhop undo"), offers_undo, "{result:?}");
+    }
+    assert_eq!(spyhop.json("undo --list").len(), 2, "the refused write was journalled too");
+}
+
+#[test]
 fn undo_refuses_another_cluster_and_a_row_that_was_written_since() {
     let cluster = cluster::shared();
     let table = cluster.create_numbered_table(1, &[]);
