@@ -32,7 +32,7 @@ mod words;
 
 pub use operations::Operation;
 pub use schema::request::parse_family_name;
-pub use snapshots::require_snapshot;
+pub use snapshots::{describe_later_erasure, require_snapshot};
 pub use words::{parse_subcommand, quote_word, subcommand_names};
 
 impl Operation {

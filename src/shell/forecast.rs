@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::pattern::Pattern;
-use crate::change::Error;
+use crate::change::{Error, OperationHistory};
 use crate::client::admin::{Snapshot, TableSchema, TableState};
 use crate::client::{self, Client, TableName};
 use crate::lens::format_bytes;
@@ -102,6 +102,14 @@ fn namespace_of(table: &TableName) -> Subject {
 }
 
 impl Effect {
+    /// Returns the snapshot whose rows a restore or a clone brings back.
+    fn source_snapshot(&self) -> Option<&String> {
+        match self {
+            Self::Restore(name) | Self::CreateTable(_, SchemaSource::Snapshot(name)) => Some(name),
+            _ => None,
+        }
+    }
+
     fn subjects(&self) -> Vec<Subject> {
         let table = |name: &TableName| Subject::Table(name.clone());
         let snapshot = |name: &String| Subject::Snapshot(name.clone());
@@ -230,6 +238,21 @@ impl Forecast {
                 None,
             )),
         }
+    }
+
+    /// Returns the warning of a restore or a clone that brings erased rows back.
+    pub async fn erasure_warning(
+        &self,
+        effects: &[Effect],
+        history: &OperationHistory,
+    ) -> Result<Option<String>, Error> {
+        let name = effects.iter().find_map(Effect::source_snapshot);
+        // A snapshot that the script itself takes is newer than any erasure.
+        let Some(name) = name.filter(|&name| !self.expected.snapshots.contains_key(name)) else {
+            return Ok(None);
+        };
+        let snapshot = crate::operate::require_snapshot(&self.client, name).await?;
+        Ok(crate::operate::describe_later_erasure(Some(history), &self.client, &snapshot))
     }
 
     pub fn dependence(&self, effects: &[Effect]) -> Option<Dependence> {

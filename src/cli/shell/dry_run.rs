@@ -199,7 +199,10 @@ impl DryRun {
             | (None, _) => None,
             (Some(Err(error)), _) => return Err(error),
         };
-        let expected = self.forecast.apply(&effects, line.number).await?;
+        let mut expected = self.forecast.apply(&effects, line.number).await?;
+        if facts.is_none() {
+            expected.extend(self.forecast.erasure_warning(&effects, &self.context.history).await?);
+        }
         if let Some(earlier) = dependence.map(|dependence| dependence.line) {
             let remark = match facts {
                 Some(_) => format!("That is as the cluster is now, before line {earlier}."),

@@ -98,6 +98,19 @@ fn a_restore_or_clone_warns_that_it_brings_erased_rows_back() {
     run_line(&spyhop, &format!("delete-rows {table} --prefix r001 --erase --yes"), 0, &[]);
     run_line(&spyhop, &format!("admin snapshot {table} {table}-late"), 0, &[]);
     assert_eq!((warns("early"), warns("late")), ([true; 2], [false; 2]));
+    // The last line of each script can be planned only from what the lines before it would leave.
+    for (last_line, count) in [
+        (format!("restore_snapshot '{table}-early'"), 1),
+        (format!("clone_snapshot '{table}-early', '{table}'"), 1),
+        (format!("clone_snapshot '{table}-late', '{table}'"), 0),
+        (format!("clone_snapshot '{table}-new', '{table}'"), 0),
+    ] {
+        let script = format!(
+            "snapshot '{table}', '{table}-new'; disable '{table}'; drop '{table}'; {last_line}"
+        );
+        let plan = run(&spyhop, &["shell", "--dry-run", "-e", &script], 0, &[]).stdout;
+        assert_eq!(plan.matches("erased again").count(), count, "{plan}");
+    }
     for words in [
         ["shell", "-e", &format!("clone_snapshot '{table}-early', '{table}_clone'")].as_slice(),
         &["admin", "clone", &format!("{table}-early"), &format!("{table}_second_clone")],
