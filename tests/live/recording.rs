@@ -40,7 +40,7 @@ fn a_killed_recording_replays_its_incident_and_holds_no_request() {
     };
     let counters = load::repeat(&cluster, &table, 50, async |client, table, _| {
         let add = |all: Increment, n: u32| all.column(b"e", format!("secret-{n}").as_bytes(), 1);
-        client.increment(&table, (0..3000).fold(Increment::new(b"secret-row"), add)).await
+        client.increment(&table, (0..1000).fold(Increment::new(b"secret-row"), add)).await
     });
     recorded("Write", 0);
     drop(counters);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
-use spyhop::client::{Filter, Increment, KeyRange, Put, Scan, Selection, ServerAddress, TableName};
+use spyhop::client::{Filter, KeyRange, Put, Scan, Selection, ServerAddress, TableName};
 
 use crate::support::cluster::TestCluster;
 use crate::support::program::{KillOnDrop, Program, WatchProcess};
@@ -38,10 +38,7 @@ fn a_hot_region_and_a_hot_row_are_told_apart() {
     drop(readers);
     wait_for_no_verdict(&mut watch, &server);
 
-    let counters = load::repeat(&cluster, &table, 50, async |client, table, _| {
-        let add = |all: Increment, column: u32| all.column(b"d", &column.to_be_bytes(), 1);
-        client.increment(&table, (0..3000).fold(Increment::new(b"r777"), add)).await
-    });
+    let counters = load::increments(&cluster, &table, b"r777");
     wait_for_verdict(
         &mut watch,
         &server,

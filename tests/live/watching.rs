@@ -7,7 +7,6 @@ use std::process::{Command, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
-use spyhop::client::Increment;
 
 use crate::support::cluster::{self, TestCluster};
 use crate::support::program::{KillOnDrop, Program};
@@ -67,10 +66,7 @@ fn an_incident_is_recorded_told_and_reported_without_its_row() {
     let second = spyhop.run_with_input(&["watch", "--dir", folder], "");
     assert!(second.status == 1 && second.stderr.contains("another `spyhop watch`"), "{second:?}");
 
-    let counters = load::repeat(&cluster, &table, 50, async |client, table, _| {
-        let add = |all: Increment, column: u32| all.column(b"d", &column.to_be_bytes(), 1);
-        client.increment(&table, (0..3000).fold(Increment::new(b"secret"), add)).await
-    });
+    let counters = load::increments(&cluster, &table, b"secret");
     watcher.wait_for_verdict(&server, "hot row");
     let metrics = watcher.metrics();
     assert_eq!(spyhop.run(&format!("admin roll-wal {server}")).status, 0);

@@ -1,7 +1,7 @@
 //! Generates load on the cluster.
 
 use futures_util::future::join_all;
-use spyhop::client::{Client, KeyRange, Put, ServerAddress, TableName};
+use spyhop::client::{Client, Delete, Increment, KeyRange, Put, ServerAddress, TableName};
 use spyhop::sandbox::traffic::heavy_scans;
 use tokio_util::task::AbortOnDropHandle;
 
@@ -25,6 +25,17 @@ pub fn create_table_to_search(cluster: &TestCluster, server: &ServerAddress) -> 
 pub fn scans(cluster: &TestCluster, table: &TableName, count: usize) -> Load {
     let (client, table) = (cluster.client.clone(), table.clone());
     cluster.spawn(async move { heavy_scans(&client, &table, &KeyRange::all(), count).await })
+}
+
+/// Keeps 50 slow increments of one counter in flight. Each holds the row's lock while it reads past
+/// many delete markers. The requests are small, because the monitor reads large ones only seldom.
+pub fn increments(cluster: &TestCluster, table: &TableName, key: &'static [u8]) -> Load {
+    const FAR_FUTURE_MS: i64 = 1 << 60;
+    let marker = |offset| Delete::version(key, b"d", b"count", FAR_FUTURE_MS + offset);
+    cluster.write(table, (0..100_000).map(marker));
+    repeat(cluster, table, 50, async move |client, table, _| {
+        client.increment(&table, Increment::new(key).column(b"d", b"count", 1)).await
+    })
 }
 
 /// Keeps `count` requests in flight. The last argument of `request` is its index among them.
