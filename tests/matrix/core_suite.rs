@@ -170,8 +170,8 @@ fn check_edits(spyhop: &Program) {
     run_ok(spyhop, "undo");
     assert_eq!(cells(spyhop, "k"), ["a=2", "b=2", "empty="]);
     assert_eq!([5, -2].map(|by| spyhop.output(&format!("increment t n d:n {by}"))), ["5\n", "3\n"]);
-    let append = |text| spyhop.output(&format!("append t n d:text {text}"));
-    assert_eq!(["a", "b"].map(append), ["\ta\n", "\tab\n"]);
+    let append = |text| column(&spyhop.json(&format!("append t n d:text {text}")), "value");
+    assert_eq!(["a", "b"].map(append), [["a"], ["ab"]]);
 
     // This value is many times larger than one wrapped SASL token.
     let large = format!("z\td:v\t5\t{}\n", "0123456789".repeat(300_000));
