@@ -95,7 +95,7 @@ pub fn describe_rows(query: &Query) -> String {
     let keys = match query.keys.len() {
         0 => "no key at all".into(),
         1 => describe_keys(query),
-        _ if query.keys.iter().all(|keys| *keys == KeyRange::only(keys.start())) => {
+        _ if query.keys.iter().all(KeyRange::is_one_key) => {
             format!("{} listed keys", format_thousands(query.keys.len() as u64))
         }
         2..=NAMED_RANGES => {

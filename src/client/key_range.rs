@@ -54,6 +54,10 @@ impl KeyRange {
         Self::all().at_least(key).at_most(key)
     }
 
+    pub(crate) fn is_one_key(&self) -> bool {
+        self.end == successor(&self.start)
+    }
+
     /// Drops the keys below `key`.
     pub fn at_least(mut self, key: &[u8]) -> Self {
         if key > self.start() {

@@ -36,7 +36,7 @@ fn value_filter(column: &Column, operator: &str, comparator: &str) -> String {
 /// Returns the value if the set holds no other.
 fn only_value(values: &KeySet) -> Option<&[u8]> {
     match values.ranges() {
-        [range] if *range == KeyRange::only(range.start()) => Some(range.start()),
+        [range] if range.is_one_key() => Some(range.start()),
         _ => None,
     }
 }

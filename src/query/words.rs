@@ -29,7 +29,7 @@ pub fn describe_keys(query: &Query) -> String {
     let (start, shown) = (keys.start(), format_bytes(keys.start()));
     if keys.is_empty() {
         return "no key at all".into();
-    } else if keys == KeyRange::only(start) {
+    } else if keys.is_one_key() {
         return one_key(&shown);
     } else if keys == KeyRange::prefix(start) {
         return prefix(&shown);

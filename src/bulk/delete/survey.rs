@@ -155,8 +155,7 @@ impl Survey {
         &mut self,
         query: &Query,
     ) -> std::io::Result<Option<(String, String)>> {
-        let is_one_key = |keys: &KeyRange| *keys == KeyRange::only(keys.start());
-        if query.buckets.is_some() || !query.keys.iter().all(is_one_key) {
+        if query.buckets.is_some() || !query.keys.iter().all(KeyRange::is_one_key) {
             return Ok(None);
         }
         let mut keys = BTreeSet::from_iter(query.keys.iter().map(KeyRange::start));

@@ -71,7 +71,7 @@ impl ScanPosition {
         let low = (self.remaining.start.clone(), true);
         let high = match &self.remaining.end {
             // A range of one key is sent as start = stop, so the server can use its Bloom filters.
-            end @ Some(_) if !low.0.is_empty() && *end == successor(&low.0) => low.clone(),
+            Some(_) if !low.0.is_empty() && self.remaining.is_one_key() => low.clone(),
             Some(end) => (end.clone(), false),
             None => (Bytes::new(), self.reversed),
         };

@@ -31,7 +31,7 @@ impl<'a> Doubts<'a> {
                 term.starts_with(['\'', '"', '{']) || term.ends_with('*') || term.contains("..");
             self.bare_key = self.bare_key.or((!is_marked).then_some(term));
             self.key_terms += 1;
-            self.has_range |= *keys != KeyRange::only(keys.start());
+            self.has_range |= !keys.is_one_key();
         }
         self.is_after_and = term.eq_ignore_ascii_case("and");
     }

@@ -177,7 +177,7 @@ impl Rows {
             _ if pager.is_search() => format!("No row matches; {} examined.", format_thousands(examined)),
             (_, [keys]) if *keys == KeyRange::all() => "There are none.".into(),
             (_, [keys]) if *keys == KeyRange::prefix(keys.start()) => format!("No key begins with {0}; *{0}* finds it anywhere in a key.", format_bytes(keys.start())),
-            (_, keys) if keys.iter().any(|keys| *keys != KeyRange::only(keys.start())) => "There are none.".into(),
+            (_, keys) if !keys.iter().all(KeyRange::is_one_key) => "There are none.".into(),
             _ if query.is_raw => "There is no such row, and no trace of one.".into(),
             _ => "There is no such row. Try PREFIX* or *PART*, or add `raw` to see what is deleted or expired.".into(),
         };
