@@ -332,7 +332,7 @@ pub fn later_job_without_journal(
     client: &Client,
     entry: &JournalEntry,
 ) -> Option<String> {
-    let entries = history.entries_of(client).ok()?;
+    let entries = history.entries_of(client.cluster_id()).ok()?;
     let mut later = entries.take_while(|job| job.header.time_ms > entry.header.time_ms);
     let has_no_journal =
         |id| history.state_before(id).is_ok_and(|state| state[super::job::IS_JOURNALLED] == false);

@@ -26,7 +26,7 @@ pub fn find_unfinished<T: DeserializeOwned>(
     table: &str,
     (operation, superseded_by): (&str, &[&str]),
 ) -> Option<UnfinishedRun<T>> {
-    let latest = history.entries_of(client).ok()?.find(|entry| {
+    let latest = history.entries_of(client.cluster_id()).ok()?.find(|entry| {
         let name = &*entry.header.operation;
         entry.header.subject == table
             && entry.outcome.state != OutcomeState::Failed

@@ -190,9 +190,11 @@ impl OperationHistory {
         }))
     }
 
-    /// Returns the readable entries of the client's cluster, newest first.
-    pub fn entries_of(&self, client: &Client) -> Result<impl Iterator<Item = HistoryEntry>, Error> {
-        let cluster_id = client.cluster_id().to_owned();
+    /// Returns the readable entries of one cluster, newest first.
+    pub fn entries_of(
+        &self,
+        cluster_id: &str,
+    ) -> Result<impl Iterator<Item = HistoryEntry>, Error> {
         Ok(self.entries()?.flatten().filter(move |entry| entry.header.cluster_id == cluster_id))
     }
 
@@ -202,18 +204,19 @@ impl OperationHistory {
             let before = self.state_before(entry.id).ok()?;
             Some((entry.id, crate::lens::unescape(before["row"].as_str()?).ok()?))
         };
-        let entries = self.entries_of(client)?.filter(|entry| entry.header.subject == table);
+        let entries =
+            self.entries_of(client.cluster_id())?.filter(|entry| entry.header.subject == table);
         Ok(entries.filter_map(with_key).collect())
     }
 
     /// Returns when the last erasure in a table ended, or began if it was killed.
     pub fn last_erasure_ms(&self, cluster_id: &str, table: &str) -> Option<i64> {
         let is_erasure = |HistoryEntry { id, header, outcome, .. }: &HistoryEntry| {
-            (&*header.cluster_id, &*header.subject) == (cluster_id, table)
+            header.subject == table
                 && outcome.state != OutcomeState::Failed
                 && self.state_before(*id).is_ok_and(|state| state[IS_ERASURE] == true)
         };
-        let erasure = self.entries().ok()?.flatten().find(is_erasure);
+        let erasure = self.entries_of(cluster_id).ok()?.find(is_erasure);
         erasure.map(|entry| entry.outcome.after[ENDED_MS].as_i64().unwrap_or(entry.header.time_ms))
     }
 

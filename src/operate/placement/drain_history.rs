@@ -49,7 +49,7 @@ pub fn last_evacuation(
 ) -> Result<Option<LastEvacuation>, Error> {
     let (Some(history), server) = (history, server.to_string()) else { return Ok(None) };
     tokio::task::block_in_place(|| {
-        let entries = history.entries_of(client)?;
+        let entries = history.entries_of(client.cluster_id())?;
         let steps = entries.filter(|entry| entry.outcome.state != OutcomeState::Failed).filter_map(
             |entry| {
                 let is_subject = entry.header.subject == server;
