@@ -25,7 +25,7 @@ pub struct Removal {
     regions_and_size: String,
     schema: Option<TableSchema>,
     /// Sentences that the operation adds to the plan.
-    pub warnings: Vec<String>,
+    pub consequences: Vec<String>,
     /// This is `None` if the user may not take a snapshot.
     snapshot: Option<SnapshotOffer>,
     pub result: StoredRemoval,
@@ -53,8 +53,8 @@ impl Removal {
         let regions = client.regions(&table).await?;
         let regions_and_size = format_regions_and_size(client, &regions).await;
         let schema = checks::try_read_schema(client, &table).await;
-        let (warnings, result) = Default::default();
-        Ok(Self { table, state, regions, regions_and_size, schema, warnings, snapshot, result })
+        let (consequences, result) = Default::default();
+        Ok(Self { table, state, regions, regions_and_size, schema, consequences, snapshot, result })
     }
 
     /// `consequence` is the sentence that says what happens to the table.
@@ -62,7 +62,7 @@ impl Removal {
         let Self { table, state, regions_and_size, snapshot, .. } = self;
         let mut facts =
             vec![format!("It is {state}, with {regions_and_size}."), consequence.into()];
-        facts.extend(self.warnings.clone());
+        facts.extend(self.consequences.clone());
         let families = self.schema.iter().flat_map(|schema| &schema.families);
         if families
             .filter_map(|family| family.numeric_setting("REPLICATION_SCOPE"))

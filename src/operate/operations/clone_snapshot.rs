@@ -44,7 +44,7 @@ pub struct Args {
 pub struct CloneSnapshot {
     snapshot: Snapshot,
     table: TableName,
-    warnings: Vec<String>,
+    consequences: Vec<String>,
     erasure_warning: Option<String>,
     keeps_replication: bool,
     restores_rights: bool,
@@ -87,7 +87,7 @@ impl OperationSteps for CloneSnapshot {
         namespace::require_free_name(client, &table).await?;
         let original: TableName = snapshot.table.parse()?;
         let erasure_warning = describe_later_erasure(history.as_ref(), client, &snapshot);
-        let mut warnings = Vec::new();
+        let mut consequences = Vec::new();
         if table != original {
             let resource = match client.master_version().await? >= CLONE_BY_NAMESPACE_ADMIN {
                 true => Resource::Namespace(table.namespace()),
@@ -95,17 +95,17 @@ impl OperationSteps for CloneSnapshot {
             };
             require_permission(client, resource, &[Permission::Admin]).await?;
             let phoenix = phoenix::find(client, &original).await.ok().flatten();
-            warnings.extend(phoenix.map(|_| {
+            consequences.extend(phoenix.map(|_| {
                 format!("Phoenix manages {original}, but its catalog will not list {table}.")
             }));
         }
         // No call says how many regions a snapshot has, so the master checks the rest of the quota.
-        warnings.extend(namespace::check_placement(client, &table, 1).await?);
-        warnings.extend(namespace::describe_other_group(client, &table, &original).await?);
+        consequences.extend(namespace::check_placement(client, &table, 1).await?);
+        consequences.extend(namespace::describe_other_group(client, &table, &original).await?);
         Ok(Self {
             snapshot,
             table,
-            warnings,
+            consequences,
             erasure_warning,
             keeps_replication,
             restores_rights,
@@ -131,7 +131,7 @@ impl OperationSteps for CloneSnapshot {
         facts.extend(self.keeps_replication.then(|| {
             "If it is replicated as the original was, a peer that lacks it stalls.".into()
         }));
-        facts.extend(self.warnings.clone());
+        facts.extend(self.consequences.clone());
         let summary = PlanSummary::new(format!("Clone {} as {table}", snapshot.name), table, facts);
         let warnings = Vec::from_iter(self.erasure_warning.clone());
         PlanSummary { warnings, affected_table: Some(table.clone()), ..summary }

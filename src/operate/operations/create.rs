@@ -71,7 +71,7 @@ pub struct Create {
     original: Option<StoredSchema>,
     /// Whether the families have settings of their own, and not all the same ones.
     has_edits: bool,
-    warnings: Vec<String>,
+    consequences: Vec<String>,
     left: Option<TableAsLeft>,
 }
 
@@ -235,7 +235,8 @@ impl OperationSteps for Create {
     async fn check(args: Args, client: &Client) -> Result<Self, Error> {
         let table = &args.table;
         refuse_system_table(table)?;
-        let (mut original, mut boundaries, mut warnings) = (None, args.boundaries(), Vec::new());
+        let (mut original, mut boundaries, mut consequences) =
+            (None, args.boundaries(), Vec::new());
         let source = args.other_cluster.as_ref().unwrap_or(client);
         if let Some(other) = &args.like {
             if other.is_system() {
@@ -266,15 +267,15 @@ impl OperationSteps for Create {
             return refuse(problem);
         }
         if args.other_cluster.is_some() {
-            warnings.extend(leave_out_for_other_cluster(&mut schema, version));
+            consequences.extend(leave_out_for_other_cluster(&mut schema, version));
         }
-        warnings.extend(namespace::check_placement(client, table, boundaries.len() + 1).await?);
+        consequences.extend(namespace::check_placement(client, table, boundaries.len() + 1).await?);
         if let Some(other) = &args.like {
             if args.other_cluster.is_none() {
-                warnings.extend(namespace::describe_other_group(client, table, other).await?);
+                consequences.extend(namespace::describe_other_group(client, table, other).await?);
             }
             let phoenix = phoenix::find(source, other).await.ok().flatten();
-            warnings.extend(phoenix.map(|_| {
+            consequences.extend(phoenix.map(|_| {
                 format!("Phoenix manages {other}, but its catalog will not list {table}.")
             }));
         }
@@ -285,7 +286,7 @@ impl OperationSteps for Create {
             boundaries,
             original,
             has_edits,
-            warnings,
+            consequences,
             left: None,
         })
     }
@@ -304,7 +305,7 @@ impl OperationSteps for Create {
                 format!("It has {} regions, split at {keys}", splits + 1)
             }
         });
-        facts.extend(self.warnings.clone());
+        facts.extend(self.consequences.clone());
         let setting_like_names =
             self.family_names().into_iter().filter(|name| Setting::parse(name).is_ok());
         facts.extend(setting_like_names.map(|name| {

@@ -43,7 +43,7 @@ impl OperationSteps for DropTable {
         }
         let mut removal = Removal::check(args.table, args.snapshot, client).await?;
         let phoenix = phoenix::find(client, &removal.table).await.ok().flatten();
-        removal.warnings.extend(phoenix.map(|phoenix| phoenix.drop_warning()));
+        removal.consequences.extend(phoenix.map(|phoenix| phoenix.drop_warning()));
         Ok(Self(removal))
     }
 

@@ -45,7 +45,7 @@ impl OperationSteps for Truncate {
             servers.require_available_server(client, table, servers.group_of(table)).await?;
         let index_warning =
             phoenix::write_warning(client, table).await.map(|warning| warning + ".");
-        removal.warnings = group_warning.into_iter().chain(index_warning).collect();
+        removal.consequences = group_warning.into_iter().chain(index_warning).collect();
         Ok(Self { removal, joins_regions: args.joins_regions })
     }
 
