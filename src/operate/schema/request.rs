@@ -129,7 +129,7 @@ impl SchemaRequest {
             ));
         }
 
-        let named: Vec<_> = self.family.iter().chain(&self.add_family).collect();
+        let named = if self.family.is_empty() { &self.add_family } else { &self.family };
         let is_chosen = |family: &&mut FamilySchema| {
             named.is_empty() || named.iter().any(|name| is_named(family, name))
         };
@@ -169,15 +169,19 @@ mod tests {
     use super::*;
     use crate::operate::settings::SchemaDiff;
 
+    fn parse(flags: &str) -> SchemaRequest {
+        let command = SchemaRequest::augment_args(clap::Command::new("alter").no_binary_name(true));
+        let matches = command.try_get_matches_from(flags.split(' ')).unwrap();
+        SchemaRequest::from_arg_matches(&matches).unwrap()
+    }
+
     /// Returns the names of what the flags change, or the reason for refusing them.
     fn changed(flags: &str) -> String {
         let families =
             ["d", "e"].map(|name| FamilySchema::new(name, &[("TTL", "9"), ("a.b", "1")]));
         let mut before = TableSchema::new("t".parse().unwrap(), families.into());
         before.settings.insert("a.b".into(), "1".into());
-        let command = SchemaRequest::augment_args(clap::Command::new("alter").no_binary_name(true));
-        let matches = command.try_get_matches_from(flags.split(' ')).unwrap();
-        match SchemaRequest::from_arg_matches(&matches).unwrap().apply(&before) {
+        match parse(flags).apply(&before) {
             Ok((after, None)) => SchemaDiff::between(&before, &after).names(),
             Ok((_, Some(mistake))) => mistake,
             Err(error) => error.to_string(),
@@ -199,6 +203,21 @@ mod tests {
             ("--unset MAX_FILESIZE", ""),
         ] {
             assert_eq!(changed(flags), expected, "{flags}");
+        }
+    }
+
+    #[test]
+    fn an_added_family_does_not_get_the_setting_that_is_meant_for_another() {
+        let before = TableSchema::new("t".parse().unwrap(), vec![FamilySchema::new("d", &[])]);
+        for (families, expected) in [
+            ("--family d", [Some(5), None]),
+            ("--family n", [None, Some(5)]),
+            ("--family d --family n", [Some(5), Some(5)]),
+        ] {
+            let request = parse(&format!("{families} --add-family n --set TTL=5"));
+            let (after, _) = request.apply(&before).unwrap();
+            let ttls = after.families.iter().map(|family| family.numeric_setting("TTL"));
+            assert_eq!(Vec::from_iter(ttls), expected, "{families}");
         }
     }
 
