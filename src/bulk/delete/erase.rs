@@ -1,12 +1,16 @@
 //! What an erasure adds to a delete: its checks, the compactions, and a report that claims no more
 //! than a raw scan shows.
 
+use std::collections::BTreeSet;
+
 use super::DeleteArgs;
 use super::compaction::{Compaction, Remains, regions_to_compact};
 use super::holders::{describe_holders, describe_kept_cells, find_holders};
 use super::list::{RowDigest, RowList};
 use super::purge::Purge;
 use super::rows::next_batch;
+use super::survey::SAMPLE_LEN;
+use crate::bulk::selection::{has_conditions, list_keys};
 use crate::bulk::writer::ROWS_PER_PART;
 use crate::change::Error;
 use crate::client::Selection;
@@ -57,10 +61,13 @@ impl Erasure<'_> {
     async fn describe_untested(&self, keys: &[Vec<u8>]) -> Option<String> {
         let (client, table) = self.args.table.pair();
         let reads = client.exists_all(table, keys, &Selection::new()).await;
-        let gone = reads.iter().filter(|read| !read.as_ref().is_ok_and(|read| read.value)).count();
-        (gone > 0).then(|| format!(
-            "The data may still be in this machine's journal, which holds {} of this range that no read shows now. An erasure by key or by range purges those too",
-            format_count(gone, "other row")
+        let gone =
+            keys.iter().zip(reads).filter(|(_, read)| !read.as_ref().is_ok_and(|read| read.value));
+        let gone = BTreeSet::from_iter(gone.map(|(key, _)| key));
+        (!gone.is_empty()).then(|| format!(
+            "The data may still be in this machine's journal. It holds {} that the table no longer has, and that the condition could not be tested on: {}. An erasure by key or by range purges those too",
+            format_count(gone.len(), "row"),
+            list_keys(&Vec::from_iter(gone.iter().take(SAMPLE_LEN)), gone.len() as u64)
         ))
     }
 
@@ -73,12 +80,15 @@ impl Erasure<'_> {
                 "It then flushes and major-compacts {}. That also drops the deleted and expired cells of their other rows.",
                 format_regions_and_size(&table.client, &entries).await
             ));
-            facts.extend(describe_kept_cells(self.schema));
         }
         facts.push("It purges the rows from this machine's journal, histories, saved queries and checkpoints.".into());
+        facts.extend(has_conditions(&self.args.query).then(|| {
+            "The condition is tested on the table, so a row that only the journal still has stays there.".into()
+        }));
         let holders = find_holders(table, self.schema, &self.args.lenses.catalog).await;
         facts.extend(holders.iter().map(|place| format!("The data may stay in {place}.")));
         facts.push("It keeps no journal, and cannot be undone.".into());
+        facts.extend(describe_kept_cells(self.schema).filter(|_| !entries.is_empty()));
         Ok(facts)
     }
 

@@ -16,7 +16,7 @@ use crate::edit::JournalSize;
 use crate::query::Query;
 use crate::transfer::pipeline::{Error, Pipeline, RangeJob, RangeTask};
 
-const SAMPLE_LEN: usize = 5;
+pub const SAMPLE_LEN: usize = 5;
 const SAMPLE_CELLS: usize = 3;
 
 pub struct Survey {

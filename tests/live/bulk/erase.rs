@@ -152,6 +152,27 @@ fn a_condition_takes_deleted_rows_but_no_row_that_only_used_to_match() {
 }
 
 #[test]
+fn an_erasure_by_condition_names_the_rows_that_only_the_journal_has() {
+    let cluster = cluster::shared();
+    let (spyhop, table) = (Program::for_cluster(&cluster.address()), cluster.create_table(&[]));
+    for line in [
+        format!("put {table} gone d:owner ann-secret"),
+        format!("put {table} kept d:owner bob"),
+        format!("delete {table} gone --whole-row"),
+        format!("admin flush {table}"),
+        format!("admin compact {table} --major"),
+    ] {
+        run_line(&spyhop, &line, 0, &[]);
+    }
+    let texts = ["only the journal still has stays there", "could not be tested on: gone. An"];
+    let by_condition = format!("delete-rows {table} --where d:owner=ann-secret --erase --yes");
+    run_line(&spyhop, &by_condition, 0, &texts);
+    assert!(!files_holding(&spyhop, "ann-secret").is_empty());
+    run_line(&spyhop, &format!("delete-rows {table} --prefix gone --erase --yes"), 0, &[]);
+    assert_eq!(files_holding(&spyhop, "ann-secret"), [""; 0]);
+}
+
+#[test]
 fn an_erasure_that_a_raw_scan_contradicts_is_not_called_erased() {
     let cluster = cluster::shared();
     let spyhop = Program::for_cluster(&cluster.address());
