@@ -26,7 +26,7 @@ pub fn prevention(cause: Cause) -> &'static str {
             "Raise the handler count of that pool (phoenix.rpc.index.handler.count, or that of metadata or serverside). Salt an index whose keys only grow, and give tables an UPDATE_CACHE_FREQUENCY so that statements ask the catalog less often."
         }
         Cause::HeavyScans => {
-            "Give the scans a start and a stop key, or run them on a snapshot. A standing throttle on their user limits the harm, and hbase.ipc.server.callqueue.read.ratio with hbase.ipc.server.callqueue.scan.ratio keeps scans from taking the handlers of gets and writes."
+            "Give the scans a narrower range of keys, or run them on a snapshot. A standing throttle on their user limits the harm, and hbase.ipc.server.callqueue.read.ratio with hbase.ipc.server.callqueue.scan.ratio keeps scans from taking the handlers of gets and writes."
         }
         Cause::HotRow => {
             "Only the client can spread one row: have it cache the row, batch its updates, or divide a counter among several rows. A throttle on its user protects the server's other regions."

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use super::details::{IncidentDetails, Point, ReplayedIncident};
-use super::tracker::{IncidentTracker, Phase, QUIET_TIME};
+use super::tracker::{ClusterIncident, IncidentTracker, Phase, QUIET_TIME};
 use crate::change::OperationHistory;
 use crate::change::history::{HistoryEntry, HistoryHeader};
 use crate::client::ServerAddress;
@@ -14,7 +14,10 @@ use crate::lens::Lenses;
 use crate::monitor::recording::Recording;
 use crate::monitor::{Cluster, EventKind, Metric, Sample, SampleData, ServerData, UnixTime};
 
-/// Something that happened in the cluster, other than a verdict.
+/// A recording does not say what `--after` was, so a short pause separates its earlier incidents.
+const PAUSE_BETWEEN_EARLIER_INCIDENTS: Duration = Duration::from_secs(5);
+
+/// Something that happened in the cluster, other than a verdict of the incident.
 pub struct Happening {
     pub at: UnixTime,
     /// The label of the server on which it happened.
@@ -81,6 +84,7 @@ impl Replay {
         // The file of an incident is about that one alone, even if it begins with the end of another.
         let mut tracker =
             IncidentTracker::new(if began.is_some() { Duration::MAX } else { QUIET_TIME });
+        let mut earlier = IncidentTracker::new(PAUSE_BETWEEN_EARLIER_INCIDENTS);
         let (mut cluster, mut details) = (Cluster::default(), IncidentDetails::default());
         let seconds =
             frames.iter().enumerate().filter(|(index, frame)| *index == 0 || !frame.is_key_frame);
@@ -97,6 +101,7 @@ impl Replay {
             samples.into_iter().for_each(|sample| replay.apply(sample, &mut cluster, lenses));
             replay.add_second(&cluster, lenses);
             if began.is_some_and(|began| cluster.now < began) {
+                replay.note_earlier_incident(earlier.observe(&cluster));
                 continue;
             }
             if let Some((Phase::Ended, incident)) = tracker.observe(&cluster) {
@@ -106,6 +111,7 @@ impl Replay {
                 details.add_second(&cluster, lenses);
             }
         }
+        replay.note_earlier_incident(earlier.interrupt());
         replay.hbase_version = cluster.hbase_version().map(String::from);
         replay.incidents.extend(tracker.current.map(|incident| {
             let is_over = incident.until < cluster.now;
@@ -152,6 +158,15 @@ impl Replay {
 
     fn note(&mut self, at: UnixTime, server: String, text: impl Into<String>) {
         self.happenings.push(Happening { at, server, text: text.into(), is_routine: false });
+    }
+
+    /// The plots show the surges before a file's own incident, so the list must explain them.
+    fn note_earlier_incident(&mut self, event: Option<(Phase, ClusterIncident)>) {
+        let Some((Phase::Ended | Phase::Interrupted, incident)) = event else { return };
+        for trouble in incident.troubles {
+            let text = format!("an earlier verdict ended: {}", trouble.verdict.cause.describe());
+            self.note(trouble.until, trouble.label, text);
+        }
     }
 
     /// Applies a sample, after noting what it changes.
@@ -236,7 +251,7 @@ impl Replay {
                 self.note(
                     cluster.now,
                     server.label.clone(),
-                    format!("a throttle began to refuse calls ({rate})"),
+                    format!("/jmx, up to 20 s late, showed that a throttle had begun to refuse calls ({rate})"),
                 );
             }
             let events = server

@@ -440,7 +440,7 @@ impl Writer<'_> {
         text.extend((replay.damaged_seconds > 0).then(|| {
             format!(" It is damaged in {}.", format_count(replay.damaged_seconds, "place"))
         }));
-        text += " A verdict comes 2 to 4 s after a stall begins, and up to 20 s late if it rests on /jmx. The running calls are sampled once a second. A question mark or a gap in a plot is a value that is not known.";
+        text += " A verdict comes 2 to 4 s after a stall begins, and up to 20 s late if it rests on /jmx. The running calls are sampled once a second, and handler seconds include the 3 s before a verdict. A question mark or a gap in a plot is a value that is not known.";
         self.paragraph(text);
     }
 }

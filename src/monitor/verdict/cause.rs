@@ -125,7 +125,7 @@ impl Cause {
             }
             Self::HeavyScans => {
                 "Stop or throttle the client, and give its scans a \
-                 start and a stop key. hbase.ipc.server.callqueue.read.ratio and .scan.ratio keep \
+                 narrower range of keys. hbase.ipc.server.callqueue.read.ratio and .scan.ratio keep \
                  scans from taking every handler."
             }
             Self::HotRow => {
