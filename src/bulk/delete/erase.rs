@@ -57,7 +57,7 @@ impl Erasure<'_> {
         Ok(())
     }
 
-    /// Returns a note if the journal has rows that the table no longer has, and so cannot test.
+    /// Returns a note on the journal's rows that no read shows, which the condition may have missed.
     async fn describe_untested(&self, keys: &[Vec<u8>]) -> Option<String> {
         let (client, table) = self.args.table.pair();
         let reads = client.exists_all(table, keys, &Selection::new()).await;
@@ -65,7 +65,7 @@ impl Erasure<'_> {
             keys.iter().zip(reads).filter(|(_, read)| !read.as_ref().is_ok_and(|read| read.value));
         let gone = BTreeSet::from_iter(gone.map(|(key, _)| key));
         (!gone.is_empty()).then(|| format!(
-            "The data may still be in this machine's journal. It holds {} that the table no longer has, and that the condition could not be tested on: {}. An erasure by key or by range purges those too",
+            "The data may still be in this machine's journal, on which the condition is not tested. It holds {} that no read shows now: {}. An erasure by key or by range purges those too",
             format_count(gone.len(), "row"),
             list_keys(&Vec::from_iter(gone.iter().take(SAMPLE_LEN)), gone.len() as u64)
         ))
@@ -83,7 +83,7 @@ impl Erasure<'_> {
         }
         facts.push("It purges the rows from this machine's journal, histories, saved queries and checkpoints.".into());
         facts.extend(has_conditions(&self.args.query).then(|| {
-            "The condition is tested on the table, so a row that only the journal still has stays there.".into()
+            "The condition is tested only on the table, so a row that only the journal still has stays there.".into()
         }));
         let holders = find_holders(table, self.schema, &self.args.lenses.catalog).await;
         facts.extend(holders.iter().map(|place| format!("The data may stay in {place}.")));

@@ -164,7 +164,8 @@ fn an_erasure_by_condition_names_the_rows_that_only_the_journal_has() {
     ] {
         run_line(&spyhop, &line, 0, &[]);
     }
-    let texts = ["only the journal still has stays there", "could not be tested on: gone. An"];
+    let texts =
+        ["only the journal still has stays there", "1 row that no read shows now: gone. An"];
     let by_condition = format!("delete-rows {table} --where d:owner=ann-secret --erase --yes");
     run_line(&spyhop, &by_condition, 0, &texts);
     assert!(!files_holding(&spyhop, "ann-secret").is_empty());
