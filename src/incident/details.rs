@@ -17,7 +17,7 @@ use crate::monitor::{Cluster, Metric, Server, UnixTime};
 /// A server's plots begin this many seconds before its first verdict.
 pub const SECONDS_BEFORE: usize = 120;
 /// A verdict comes some seconds after its stall has begun, so those seconds belong to it.
-const STALL_SECONDS: usize = 4;
+pub const STALL_SECONDS: usize = 4;
 /// A cached bean can show a stall this long before the verdict, so usual values are older.
 const UNUSUAL_SECONDS: usize = 10;
 

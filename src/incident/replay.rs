@@ -20,7 +20,7 @@ const PAUSE_BETWEEN_EARLIER_INCIDENTS: Duration = Duration::from_secs(5);
 /// Something that happened in the cluster, other than a verdict of the incident.
 pub struct Happening {
     pub at: UnixTime,
-    /// The label of the server on which it happened.
+    /// The label of the server on which it happened, or nothing if there may be several.
     pub server: String,
     pub text: String,
     /// Whether it happens all the time, so that a crowded list can leave it out.
@@ -163,10 +163,8 @@ impl Replay {
     /// The plots show the surges before a file's own incident, so the list must explain them.
     fn note_earlier_incident(&mut self, event: Option<(Phase, ClusterIncident)>) {
         let Some((Phase::Ended | Phase::Interrupted, incident)) = event else { return };
-        for trouble in incident.troubles {
-            let text = format!("an earlier verdict ended: {}", trouble.verdict.cause.describe());
-            self.note(trouble.until, trouble.label, text);
-        }
+        let text = format!("an earlier incident ended: {}", incident.title());
+        self.note(incident.until, String::new(), text);
     }
 
     /// Applies a sample, after noting what it changes.

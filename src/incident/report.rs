@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use super::details::{
-    IncidentDetails, ReplayedIncident, SECONDS_BEFORE, ServerDetails, greater, median,
+    IncidentDetails, ReplayedIncident, SECONDS_BEFORE, STALL_SECONDS, ServerDetails, greater,
+    median,
 };
 use super::document::Block;
 use super::plot::Plot;
@@ -440,7 +441,10 @@ impl Writer<'_> {
         text.extend((replay.damaged_seconds > 0).then(|| {
             format!(" It is damaged in {}.", format_count(replay.damaged_seconds, "place"))
         }));
-        text += " A verdict comes 2 to 4 s after a stall begins, and up to 20 s late if it rests on /jmx. The running calls are sampled once a second, and handler seconds include the 3 s before a verdict. A question mark or a gap in a plot is a value that is not known.";
+        text += &format!(
+            " A verdict comes 2 to 4 s after a stall begins, and up to 20 s late if it rests on /jmx. The running calls are sampled once a second, and handler seconds include the {} s before a verdict. A question mark or a gap in a plot is a value that is not known.",
+            STALL_SECONDS - 1
+        );
         self.paragraph(text);
     }
 }

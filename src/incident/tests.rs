@@ -166,20 +166,20 @@ fn the_file_of_an_incident_is_about_that_one_alone() {
 }
 
 #[test]
-fn a_report_lists_the_earlier_verdicts_that_its_plots_show() {
+fn a_report_lists_the_earlier_incidents_that_its_plots_show() {
     let mut scenario = Scenario::healthy();
     let mut expected = Vec::new();
     for pause in [20, 3] {
         surge(&mut scenario, 10);
         let end = scenario.now.time_of_day();
-        expected.push(format!("| {end} | rs-1 | an earlier verdict ended: heavy scans |"));
+        expected.push(format!("| {end} |  | an earlier incident ended: heavy scans on rs-1 |"));
         calm(&mut scenario, pause);
     }
     let began = scenario.now + Duration::from_secs(2);
     surge(&mut scenario, 10);
     let text =
         write_report(&replay(&scenario, Some(began)), &Lenses::default(), ReportFormat::Markdown);
-    let listed = text.lines().filter(|line| line.contains("earlier verdict"));
+    let listed = text.lines().filter(|line| line.contains("earlier incident"));
     assert_eq!(Vec::from_iter(listed), expected);
 }
 
