@@ -190,7 +190,7 @@ impl Term {
                  requests.",
                 "Fewer than the rows returned. Far more means that scans search by filter instead of \
                  by key.",
-                "No setting governs it. The client must give its scans a start and a stop key.",
+                "No setting governs it. The client must give its scans a narrower range of keys.",
             ),
             Writes => (
                 Source::Report,
