@@ -57,11 +57,10 @@ impl Removal {
         Ok(Self { table, state, regions, regions_and_size, schema, consequences, snapshot, result })
     }
 
-    /// `consequence` is the sentence that says what happens to the table.
-    pub fn plan(&self, verb: &str, consequence: &str) -> PlanSummary {
+    /// `effect` is the sentence that says what happens to the table.
+    pub fn plan(&self, verb: &str, effect: &str) -> PlanSummary {
         let Self { table, state, regions_and_size, snapshot, .. } = self;
-        let mut facts =
-            vec![format!("It is {state}, with {regions_and_size}."), consequence.into()];
+        let mut facts = vec![format!("It is {state}, with {regions_and_size}."), effect.into()];
         facts.extend(self.consequences.clone());
         let families = self.schema.iter().flat_map(|schema| &schema.families);
         if families
