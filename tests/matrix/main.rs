@@ -19,6 +19,7 @@ mod shell;
 #[path = "../live/support/mod.rs"]
 mod support;
 mod tls;
+mod web_threads;
 
 use cluster::Cluster;
 
@@ -27,6 +28,9 @@ fn run_core_suite_unsecured(version: &str) {
     let cluster = Cluster::start(&format!("--hbase {version} {}", admin::QUOTAS_ON));
     admin::run_quotas_on_every_version(&cluster.program(), version);
     core_suite::run(&cluster.program(), version);
+    if version.starts_with("1.") {
+        web_threads::check_that_none_is_left_waiting(&cluster.program());
+    }
     admin::run_on_every_version(&cluster.program(), version);
     bulk::on_every_version(&cluster.program());
     shell::on_every_version(&cluster.program());

@@ -95,7 +95,8 @@ impl WebClient {
         self.read(path, 0, parse).await
     }
 
-    /// Reads only until `parse` succeeds on the start of the body, and then disconnects.
+    /// Reads only until `parse` succeeds on the start of the body, and then disconnects. A server
+    /// that this would harm is read to the end.
     pub async fn peek<T>(
         &mut self,
         path: &str,
@@ -140,6 +141,7 @@ async fn read_page<T>(
             server_time: server_time.clone(),
         })
     };
+    let may_stop_early = !is_jetty_6(response.headers());
     let mut body = Vec::new();
     while let Some(frame) = response.frame().await {
         let frame = frame.map_err(|_| Error::Unreachable(http.url(path)))?;
@@ -147,13 +149,20 @@ async fn read_page<T>(
         if body.len() > MAX_BODY_LEN {
             return Err(Error::TooLarge(http.url(path)));
         }
-        if body.len() <= peek_len
+        if may_stop_early
+            && body.len() <= peek_len
             && let Some(found) = parse(&body)
         {
             return Ok(found);
         }
     }
     parse(&body).ok_or_else(|| Error::Unreadable(http.url(path)))
+}
+
+/// HBase 1's web server can lose a thread for minutes when a client leaves in the middle of a page.
+/// It has only ten, so its web port would soon stop answering anyone.
+fn is_jetty_6(headers: &HeaderMap) -> bool {
+    headers.get(hyper::header::SERVER).is_some_and(|name| name.as_bytes().starts_with(b"Jetty(6."))
 }
 
 fn parse_date_header(headers: &HeaderMap) -> Option<UnixTime> {
