@@ -257,6 +257,7 @@ pub struct View<'a> {
     pub throttles: ThrottleCount,
     pub sources: SourceSwitches,
     pub is_replay: bool,
+    pub shows_past: bool,
     pub is_writable: bool,
     /// The real time, for spinners and status texts. The age of a metric is measured against
     /// `cluster.now` instead, because that clock stops when the view is frozen.

@@ -46,6 +46,7 @@ impl App {
             operations: &self.operations,
             throttles: self.throttles.count,
             is_replay: self.timeline.is_replay(),
+            shows_past: self.timeline.shows_past(),
             is_writable: self.access == Access::ReadWrite,
             now,
             has_focus: false,

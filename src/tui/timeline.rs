@@ -136,6 +136,11 @@ impl Timeline {
         matches!(self.state, TimelineState::Replay { .. })
     }
 
+    /// Whether the view is frozen or a replay.
+    pub fn shows_past(&self) -> bool {
+        !matches!(self.state, TimelineState::Live)
+    }
+
     /// Returns the cluster that new samples go to while the view is frozen.
     pub fn hidden_live_cluster(&mut self) -> Option<&mut Cluster> {
         if let TimelineState::Frozen(live_cluster) = &mut self.state {

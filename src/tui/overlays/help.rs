@@ -11,8 +11,9 @@ use crate::tui::context::{Component, Context, View};
 use crate::tui::widgets::{EVENT_KINDS, Scroll, centred, draw_lines, draw_panel, fit};
 
 /// What the signs beside the metrics mean.
-const SIGNS: [(&str, &str); 8] = [
+const SIGNS: [(&str, &str); 9] = [
     ("live", "read in the last two seconds"),
+    ("fresh", "live at that time, when frozen or in a replay"),
     ("9 s old", "read so long ago, or cached for up to so long"),
     ("?", "not known, which is not 0"),
     ("probably", "inferred, because the server does not say"),

@@ -128,6 +128,28 @@ async fn a_frozen_view_stays_while_sampling_goes_on_and_can_step_back() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn only_a_view_of_the_present_calls_a_reading_live() {
+    let mut present = monitoring();
+    present.press("4");
+    present.expect(" live");
+    present.expect_no("fresh");
+
+    let mut frozen = present;
+    frozen.press("space");
+    let mut replay = Harness::replaying();
+    replay.press("4");
+    replay.command("seek 9:15:46");
+    replay.run_local_jobs().await;
+    for mut past in [frozen, replay] {
+        past.expect(" fresh");
+        // The key that ends a freeze is labelled "live" too.
+        let screen = past.screen();
+        let mut lines = screen.lines().filter(|line| !line.contains("FROZEN"));
+        assert!(lines.all(|line| !line.contains(" live")), "{screen}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_replay_plays_pauses_steps_seeks_and_changes_nothing() {
     let mut harness = Harness::replaying();
     let mut after = async |keys: &str, steps: usize, text: &str| {

@@ -17,12 +17,15 @@ pub fn fraction(reading: Option<Reading<u64>>, most: Option<u64>) -> String {
     [value(reading), most].map(|number| or_unknown(number, |number| number.to_string())).join("/")
 }
 
-/// Says how old a reading is: `live`, `9 s old`, or `not read`.
+/// Says how old a reading is: `live`, `9 s old`, or `not read`. A view of the past says `fresh`
+/// instead of `live`, so that nobody takes it for the present.
 pub fn freshness<T>(reading: Option<Reading<T>>, view: &View) -> Span<'static> {
     let (now, theme) = (view.cluster.now, view.theme);
     match reading {
         None => Span::styled("not read", theme.warning),
-        Some(reading) if reading.is_live(now) => Span::styled("live", theme.good),
+        Some(reading) if reading.is_live(now) => {
+            Span::styled(if view.shows_past { "fresh" } else { "live" }, theme.good)
+        }
         Some(reading) => Span::styled(format!("{} old", format_age(reading.age(now))), theme.muted),
     }
 }
